@@ -1,21 +1,31 @@
 // scriptlift: runs the script bytecode of game engines, in an interpreter or as native code.
 //
-// Errors.     A function that can fail gives an sl_status, and sl_last_error says why. A null handle,
-//             or one of another VM, is such an error. A pointer for a result may be null.
-// Ownership.  What an sl_..._new, _load, _open or _link gives is yours, until its sl_..._free. Any
-//             order will do: a machine keeps its module alive, and a module its code.
-// Lifetimes.  Text and lists that you pass in are copied. Those that a function gives are valid until
-//             the same thread next calls a function that gives any. Those that a callback is given
-//             are valid until it returns. Text from the library also has a NUL after its end.
-// Callbacks.  Each comes with an sl_user. It gives SL_OK; or any error, such as that of sl_fail, which
-//             becomes a fault of the script; or SL_ERROR_ABORTED, which ends the host's call at once.
-//             It must not throw or longjmp. One that is given its machine may use it, and may run
-//             scripts; in any other, the machine gives SL_ERROR_BUSY.
-// Threads.    A module may be used by all threads at once, and any other handle by one at a time.
-// Floats.     Scripts compute in the default floating-point mode, whatever mode the thread has. Callbacks
-//             run in the thread's own mode, which the library leaves as the host has set it.
+// Terms.      The host is the game that embeds the library. A module is a loaded program with its
+//             native code, and a machine is one running copy of a module. A run is one call from
+//             the host into scripts. A fault is a script's run-time error. A position is an address
+//             in the bytecode. In a VM with coroutines, a turn lasts until the script yields.
+// Errors.     A function that can fail returns an sl_status, and sl_last_error says why it failed.
+//             A null handle, or a handle of another VM, is such an error.
+// Results.    A function that "gets" something writes it through a pointer parameter. That pointer
+//             may be null if you do not need the result, unless the result is a new handle to free.
+// Ownership.  You own what an sl_..._new, _load, _open or _link function creates, until you pass it
+//             to its sl_..._free. You may free handles in any order: a machine keeps its module
+//             alive, and a module keeps its code alive.
+// Lifetimes.  Text and lists that you pass in are copied. Text and lists in a result are valid until
+//             the same thread next calls a function whose result has any. Text and lists that are
+//             passed to a callback are valid until it returns. Text from the library also has a NUL
+//             after its end.
+// Callbacks.  Each callback comes with an sl_user. It returns SL_OK or an error. An error, such as
+//             the result of sl_fail, becomes a fault of the script. SL_ERROR_ABORTED instead ends
+//             the host's call at once. A callback must not throw or longjmp. A callback that is
+//             passed its machine may use it, and may run scripts. In any other callback, using the
+//             machine returns SL_ERROR_BUSY.
+// Threads.    All threads may use a module at once. Only one thread at a time may use any other
+//             handle.
+// Floats.     Scripts compute in the default floating-point mode, whatever mode the thread has.
+//             Callbacks run in the thread's own mode, which the library leaves as the host set it.
 // Exit.       Every function also works in an atexit handler, and in the destructor of a static.
-// Growth.     No struct here will change. Later versions add functions and constants.
+// Stability.  No struct in this header will change. Later versions add functions and constants.
 
 
 #ifndef SCRIPTLIFT_H
@@ -27,67 +37,74 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// When they are hot, which is the default; never, in a library without the compiler.
+// Compiles functions when they become hot. This is the default engine. In a library without the
+// compiler, it interprets every function.
 #define SL_ENGINE_AUTO 0
 
-// Never.
+// Interprets every function, and generates no code.
 #define SL_ENGINE_INTERPRETER 1
 
-// Before each function first runs.
+// Compiles each function before it first runs.
 #define SL_ENGINE_JIT 2
 
-// No limit.
+// The value of a limit or an option that means no limit.
 #define SL_UNLIMITED 18446744073709551615ull
 
-// From `sl_daedalus_pending`: a watched object may be unreferenced.
+// A flag of `sl_daedalus_pending`: a watched object may be unreferenced.
 #define SL_PENDING_UNREFERENCED 1
 
-// From `sl_daedalus_pending`: an access to null has been logged.
+// A flag of `sl_daedalus_pending`: an access to null has been logged.
 #define SL_PENDING_NULL_ACCESSES 2
 
-// In place of a symbol, an address, an offset or a size that there is not.
+// The value that stands for a missing symbol, address, offset or size.
 #define SL_NONE 4294967295
 
-// Where a callback leaves its result. It is `SL_VOID` at first.
+// The place for a callback's result, which the callback sets with `sl_answer_set`. The result is
+// `SL_VOID` by default.
 typedef struct sl_answer sl_answer;
 
-// Compiles modules to an object file, on other threads. In its own callback it gives `SL_ERROR_BUSY`.
+// A builder, which compiles modules to an object file on other threads. Using it from its own
+// callback gives `SL_ERROR_BUSY`.
 typedef struct sl_builder sl_builder;
 
-// A folder of object files that fills by itself, and deletes those used longest ago to keep its size.
+// A cache: a folder of object files that is filled automatically. The least recently used files
+// are deleted to keep it within its size.
 //
-// Its files are run as native code. On Unix the folder is made private, and no file is run that another
-// user could have written. On Windows, whoever can write there must be trusted.
+// Its files are run as native code. On Unix the folder is made private, and no file is run that
+// another user could have written. On Windows, whoever can write there must be trusted.
 typedef struct sl_cache sl_cache;
 
-// How scripts become modules. Where a function takes one, null stands for the defaults.
+// A configuration, which says how scripts are loaded and compiled. A function that takes one also
+// accepts null, which stands for the defaults, unless it changes the configuration.
 typedef struct sl_config sl_config;
 
 // A Gothic `.vdf` or `.mod` archive, which may be one that Union has compressed.
 typedef struct sl_daedalus_pack sl_daedalus_pack;
 
-// Makes programs out of modules, and loads each module once. In its own callback it gives `SL_ERROR_BUSY`.
+// A linker, which links GSC modules into programs, and loads each module only once. Using it from
+// its own callback gives `SL_ERROR_BUSY`.
 typedef struct sl_gsc_linker sl_gsc_linker;
 
 // A running copy of a module.
 typedef struct sl_machine sl_machine;
 
-// A loaded program and its native code. It never changes.
+// A loaded program and its native code. A module never changes, and many machines can share it.
 typedef struct sl_module sl_module;
 
-// The native code of some scripts, from `aot-compile` or from an `sl_builder`.
+// An object file, which has the native code of some scripts. It comes from
+// `scriptlift aot-compile` or from an `sl_builder`.
 //
-// Its code runs with all the rights of the process, and its checksum finds only damage. So use no file
-// that a stranger could have written.
+// Its code runs with all the rights of the process, and its checksum detects only accidental
+// damage. So never use a file that someone untrusted could have written.
 typedef struct sl_object_file sl_object_file;
 
-// A `.vfs` archive.
+// A Pathologic `.vfs` archive.
 typedef struct sl_pathologic_pack sl_pathologic_pack;
 
 // The headers of all of a program's symbols.
 typedef struct sl_symbol_table sl_symbol_table;
 
-// A script's text in its own code page, or a file's contents.
+// A range of bytes: a script's text in its own code page, or a file's contents.
 typedef struct sl_bytes {
   const char *data;
   size_t size;
@@ -96,46 +113,48 @@ typedef struct sl_bytes {
 // One call in a stack trace.
 typedef struct sl_frame {
   struct sl_bytes function;
-  // That of the instruction that it is in.
+  // The position of the instruction that the call is executing.
   uint32_t position;
 } sl_frame;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_frame {
   const struct sl_frame *items;
   size_t count;
 } sl_list_sl_frame;
 
-// The active calls, newest first.
+// A stack trace: the active calls, newest first.
 typedef struct sl_list_sl_frame sl_trace;
 
-// A script's fault.
+// A fault, which is a script's run-time error.
 typedef struct sl_fault {
-  // As in traces, such as `divide`. Each VM's page lists them.
+  // The kind of fault, as traces name it, such as `divide`. Each VM's page in the manual lists
+  // the kinds.
   struct sl_bytes kind;
-  // All of it in words, safe to print.
+  // A full description of the fault, which is safe to print.
   struct sl_bytes message;
   // The message of the callback that has failed, if that was the cause.
   struct sl_bytes host_error;
   sl_trace trace;
 } sl_fault;
 
-// `SL_OK`, or an `SL_ERROR_` code.
+// The result of a function or a callback: `SL_OK`, or an `SL_ERROR_` code.
 typedef int32_t sl_status;
 
-// A name or a path that ends in a NUL. A path is UTF-8.
+// A name or a path, as a NUL-terminated string. A path is UTF-8.
 typedef const char *sl_string;
 
-// Says which fields of an `sl_value` count.
+// The type of an `sl_value`, which says which of its fields are used.
 typedef uint32_t sl_type;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_u16 {
   const uint16_t *items;
   size_t count;
 } sl_list_u16;
 
-// A value of any VM. All zeros is `SL_VOID`.
+// A value of any VM. `type` says which of the other fields are used. A value that is all zeros is
+// `SL_VOID`.
 typedef struct sl_value {
   sl_type type;
   int32_t integer;
@@ -153,189 +172,199 @@ typedef struct sl_embedded {
   struct sl_bytes file;
 } sl_embedded;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_embedded {
   const struct sl_embedded *items;
   size_t count;
 } sl_list_sl_embedded;
 
-// Some of those.
+// A list of the scripts inside an object file.
 typedef struct sl_list_sl_embedded sl_embedded_scripts;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_bytes {
   const struct sl_bytes *items;
   size_t count;
 } sl_list_sl_bytes;
 
-// Some names or texts.
+// A list of names or texts.
 typedef struct sl_list_sl_bytes sl_texts;
 
-// What an object file is for. All zeros gives the defaults.
+// The options for building an object file. All zeros gives the defaults.
 typedef struct sl_build_options {
-  // A target triple, if not this program's.
+  // The target triple, or null for this program's target.
   sl_string target;
-  // The exported symbol, if not `scriptlift_pack`.
+  // The name of the exported symbol, or null for `scriptlift_pack`.
   sl_string name;
-  // The threads that compile, if not one for each processor.
+  // The number of threads that compile, or 0 for one for each processor.
   size_t jobs;
-  // The instructions in the largest function that is compiled, if not 32,768.
+  // The most instructions in a function that is compiled, or 0 for 32,768.
   uint32_t largest_function;
   // Whether the code may use all the features of this processor.
   bool is_native;
-  // Whether it is for `SL_PROFILE`.
+  // Whether the code counts each function's instructions, for use with `SL_PROFILE`.
   bool is_profiled;
 } sl_build_options;
 
-// Is called about as fast as functions are compiled.
+// A progress callback, which is called about once for each function that is compiled.
 typedef sl_status (*sl_progress_fn)(void *user);
 
-// What a callback gets as its first argument. `release`, unless it is null, is called with that once
-// the callback is no longer needed, also if the call that took it fails.
+// The user data of a callback. `data` is passed to the callback as its first argument. Unless
+// `release` is null, it is called with `data` once the callback is no longer needed, even if the
+// function that was given the callback fails.
 typedef struct sl_user {
   void *data;
   void (*release)(void *data);
 } sl_user;
 
-// A function that is left to the interpreter.
+// A function that was not compiled, and is left to the interpreter.
 typedef struct sl_refusal {
-  // In a pack, the name of its script.
+  // In an `sl_pack`, the name of the function's script. Otherwise it is empty.
   struct sl_bytes script;
   struct sl_bytes function;
   struct sl_bytes reason;
   // Whether the reason is a bug in the compiler.
   bool is_bug;
-  // Whether it is that this process cannot have native code at all.
+  // Whether the reason is that this process cannot run generated code at all.
   bool is_unavailable;
 } sl_refusal;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_refusal {
   const struct sl_refusal *items;
   size_t count;
 } sl_list_sl_refusal;
 
-// Some of those.
+// A list of functions that were not compiled.
 typedef struct sl_list_sl_refusal sl_refusals;
 
-// An object file, and what went into it.
+// A finished object file, and a report of what went into it.
 typedef struct sl_pack {
   struct sl_bytes file;
-  // A C header that declares its symbol.
+  // A C header that declares the object file's symbol.
   struct sl_bytes header;
-  // The functions that have native code, and the distinct bodies of that.
+  // The number of functions that have native code.
   uint32_t compiled;
+  // The number of distinct bodies of native code. Functions can share one body, or have two.
   uint32_t bodies;
   sl_refusals refused;
 } sl_pack;
 
-// Something that `sl_config_set` sets.
+// A setting of a configuration, for `sl_config_set`.
 typedef uint32_t sl_setting;
 
-// A VM.
+// Identifies one of the script VMs.
 typedef uint32_t sl_vm;
 
-// Fills a buffer with the `size` bytes of a file.
+// A callback that fills `buffer` with the `size` bytes of a file.
 typedef sl_status (*sl_read_fn)(void *user, char *buffer, size_t size);
 
-// What the compiler has done for a module.
+// A report of what the compiler has done for a module.
 typedef struct sl_compile_report {
-  // The functions that it has compiled, and those whose code is in an object file.
+  // The number of functions that have been compiled.
   uint32_t compiled;
+  // The number of functions whose code is in an object file.
   uint32_t precompiled;
   sl_refusals refused;
-  // The seconds that it has spent on any thread, and those for which a script has waited.
+  // The seconds that the compiler has spent, on any thread.
   double seconds;
+  // The seconds for which scripts have waited for the compiler.
   double seconds_waited;
 } sl_compile_report;
 
-// A limit on what scripts may use. docs/limits.md has the defaults.
+// A limit on what scripts may use, for `sl_get_limit` and `sl_set_limit`. docs/limits.md has the
+// defaults.
 typedef uint32_t sl_limit;
 
-// Something that `sl_set_option` sets. A truth is 0 or 1.
+// An option of a machine, for `sl_set_option`. A boolean option is 0 or 1.
 typedef uint32_t sl_option;
 
-// What is done about a fault.
+// An error policy's decision on how a script recovers from a fault.
 typedef uint32_t sl_recovery;
 
-// An error policy. `recovery` starts as `SL_FAIL`.
+// An error policy, which decides how a script recovers from `fault`. It stores its decision in
+// `recovery`, which starts as `SL_FAIL`.
 typedef sl_status (*sl_fault_fn)(void *user, const struct sl_fault *fault, sl_recovery *recovery);
 
-// How often native code has handed control back for one reason.
+// The number of times that native code has exited to the runtime for one reason.
 typedef struct sl_exit_count {
   struct sl_bytes reason;
   uint64_t count;
 } sl_exit_count;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_exit_count {
   const struct sl_exit_count *items;
   size_t count;
 } sl_list_sl_exit_count;
 
-// What a machine, or one of its functions, has run.
+// The counts of what a machine, or one of its functions, has run.
 typedef struct sl_stats {
   // In a profile, the function's name.
   struct sl_bytes function;
-  // Every engine gives the same number.
+  // The number of bytecode instructions that have run. Every engine gives the same number.
   uint64_t instructions;
+  // How many of the bytecode instructions have run as native code.
   uint64_t native_instructions;
   struct sl_list_sl_exit_count exits;
 } sl_stats;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_stats {
   const struct sl_stats *items;
   size_t count;
 } sl_list_sl_stats;
 
-// Each function's.
+// A profile: the counts for each function.
 typedef struct sl_list_sl_stats sl_profile;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_value {
   const struct sl_value *items;
   size_t count;
 } sl_list_sl_value;
 
-// Some values.
+// A list of values.
 typedef struct sl_list_sl_value sl_values;
 
-// A host function.
+// A host function, which scripts call. It sets any result with `sl_answer_set`.
 typedef sl_status (*sl_host_fn)(void *user,
                                 struct sl_machine *machine,
                                 sl_values arguments,
                                 struct sl_answer *answer);
 
-// A script's call of the host.
+// A description of a script's call to a host function.
 typedef struct sl_call {
-  // What the script has called.
+  // The name that the script has called.
   struct sl_bytes name;
-  // Daedalus: the index of its symbol.
+  // In Daedalus, the index of the symbol that the script has called.
   uint32_t symbol;
-  // The instance that is calling, if `has_instance`.
+  // The instance that is calling, if `has_instance` is true.
   uint64_t instance;
   bool has_instance;
   bool is_method;
-  // A method's receiver. In GSC it is otherwise the caller's `self`.
+  // The receiver, if `is_method` is true. Otherwise, in GSC, the caller's `self`.
   struct sl_value receiver;
-  // All the others, whatever the signature. PxdScript cannot tell.
+  // All the arguments except the receiver, whatever the signature says. The list is empty in
+  // PxdScript, whose files do not say how many arguments a call has.
   sl_values arguments;
-  // Pathologic: whether the native has given `SL_WAIT`, and is called again. If so: the state that it
-  // gave, the seconds that have passed, and whether the wait ends whatever it gives now.
+  // In Pathologic, whether this is a poll: the native has answered `SL_WAIT`, and is being
+  // called again. In a poll, `state` is the state that it answered with, `seconds` is the time
+  // that has passed, and `is_cancelled` says whether the wait ends whatever the native answers
+  // now.
   bool is_poll;
   uint64_t state;
   float seconds;
   bool is_cancelled;
 } sl_call;
 
-// A default function that is given all that is known of its call.
+// A default function for `sl_bind_default_call`, which receives a full description of its call.
 typedef sl_status (*sl_call_fn)(void *user,
                                 struct sl_machine *machine,
                                 const struct sl_call *call,
                                 struct sl_answer *answer);
 
-// What `sl_bind_untagged` binds.
+// The kind of binding that `sl_bind_untagged` makes.
 typedef uint32_t sl_binding;
 
 // A value whose type is known from elsewhere. Its fields are used as those of `sl_value` are.
@@ -347,58 +376,59 @@ typedef union sl_untagged {
   struct sl_bytes text;
 } sl_untagged;
 
-// A host function that gets its arguments in the types of its signature. `result` is all zeros at first.
+// A host function whose arguments have the types of its signature. `result` starts as all zeros.
 //
-// A text result is copied as soon as the function has returned. So it may be an argument's, or the host's own,
-// but not on the function's stack.
+// A text result is copied as soon as the function has returned. So it may point to an argument's
+// text or to the host's own memory, but not to the function's stack.
 typedef sl_status (*sl_untagged_fn)(void *user,
                                     struct sl_machine *machine,
                                     const union sl_untagged *arguments,
                                     union sl_untagged *result);
 
-// Is called before the instruction at a breakpoint or a step. It may read the machine, and set breakpoints
-// and `SL_STEPPING`. The script goes on when it returns.
+// A callback that is called when a script stops before an instruction, at a breakpoint or a single
+// step. It may read the machine, and set breakpoints and `SL_STEPPING`. The script continues when
+// the callback returns.
 typedef sl_status (*sl_break_fn)(void *user, struct sl_machine *machine);
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_u64 {
   const uint64_t *items;
   size_t count;
 } sl_list_u64;
 
-// Some objects, instances, functions or symbols.
+// A list of handles of objects, instances, functions or symbols.
 typedef struct sl_list_u64 sl_handles;
 
-// What an instance or a GSC thread does next.
+// The scheduling state of an instance or a GSC thread.
 typedef uint32_t sl_state;
 
-// One value's place: an element of a variable, or of a member of an object.
+// The location of one value: an element of a variable, or of a member of an object.
 typedef struct sl_variable {
   uint32_t symbol;
   uint32_t element;
-  // 0 unless the symbol is a member.
+  // The object, if the symbol is a member. Otherwise it is 0.
   uint64_t object;
 } sl_variable;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_variable {
   const struct sl_variable *items;
   size_t count;
 } sl_list_sl_variable;
 
-// A tolerated use of a member of null.
+// A logged use of a member of null: the member's symbol, and the position of the instruction.
 typedef struct sl_null_access {
   uint32_t member;
   uint32_t position;
 } sl_null_access;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_null_access {
   const struct sl_null_access *items;
   size_t count;
 } sl_list_sl_null_access;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_type {
   const sl_type *items;
   size_t count;
@@ -407,51 +437,54 @@ typedef struct sl_list_sl_type {
 // The types of a call's arguments and of its result.
 typedef struct sl_call_types {
   struct sl_list_sl_type arguments;
-  // `SL_VOID` if no result is to be read. Otherwise the function must have one of this type.
+  // The type of result that the function must have, or `SL_VOID` if no result is to be read.
   sl_type result;
 } sl_call_types;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_u32 {
   const uint32_t *items;
   size_t count;
 } sl_list_u32;
 
-// The indices of some symbols.
+// A list of symbol indices.
 typedef struct sl_list_u32 sl_symbols;
 
-// Hears that an object has been freed, or replaced by a restore.
+// A callback that is called when an object has been freed, or replaced by a restore.
 typedef sl_status (*sl_free_fn)(void *user, uint64_t object, uint64_t tag);
 
-// What is known of an object.
+// Information about a Daedalus object.
 typedef struct sl_object_info {
-  // The instance that last initialised it, or else the symbol that it was made for.
+  // The instance that last initialised the object, or else the symbol that it was created for.
   uint32_t origin;
   uint64_t tag;
-  // The struct that it is attached to, or null. It has the type for the object's own class, which
-  // `sl_daedalus_struct_of` checks.
+  // The struct that the object is attached to, or null. It is a struct for the object's own
+  // class, which may not be the class that you expect. `sl_daedalus_struct_of` checks the class.
   void *host_struct;
 } sl_object_info;
 
 // One field of the host's struct.
 typedef struct sl_field {
-  // The member's name, without its class's.
+  // The member's name, without the name of its class.
   sl_string member;
   // `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind.
   sl_type type;
-  // In bytes. A string's is only passed on to the accessor.
+  // The field's offset in the struct, in bytes. A string's offset is only passed on to the
+  // accessor.
   size_t offset;
+  // The number of elements in the field.
   size_t count;
 } sl_field;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_field {
   const struct sl_field *items;
   size_t count;
 } sl_list_sl_field;
 
-// Reads an element of the string field at `offset` in a struct, if `text` is null. Otherwise it copies that in.
-// An error is a `host` fault of the script that has used the member.
+// A callback that reads or writes an element of the string field at `offset` in a struct. If
+// `text` is null, it sets `answer` to the element. Otherwise it copies `text` into the element.
+// Otherwise it copies that in. An error is a `host` fault of the script that has used the member.
 typedef sl_status (*sl_text_field_fn)(void *user,
                                       void *host_struct,
                                       size_t offset,
@@ -459,82 +492,96 @@ typedef sl_status (*sl_text_field_fn)(void *user,
                                       const struct sl_bytes *text,
                                       struct sl_answer *answer);
 
-// Lends an element of a string field, which starts at `field`. The bytes are copied as soon as it has returned.
+// A callback that returns the bytes of an element of the string field that starts at `field`. The
+// bytes are copied as soon as it has returned.
 typedef struct sl_bytes (*sl_text_view_fn)(void *user, const void *field, size_t element);
 
-// Copies text into an element of a string field, which starts at `field`. An error is a `host` fault of the script.
+// A callback that copies `text` into an element of the string field that starts at `field`. An
+// error is a `host` fault of the script.
 typedef sl_status (*sl_text_assign_fn)(void *user, void *field, size_t element, struct sl_bytes text);
 
-// Reads a member, if `value` is null, and may then only read the machine. Otherwise it writes that, and has
-// raw access.
+// A callback that reads or writes a member. If `value` is null, it sets `answer` to the member's
+// value, and may only read the machine. Otherwise it writes `value` to the member, and may use the
+// `sl_raw_` functions.
 typedef sl_status (*sl_member_fn)(void *user,
                                   struct sl_machine *machine,
                                   struct sl_variable member,
                                   const struct sl_value *value,
                                   struct sl_answer *answer);
 
-// What is known of the entry of the data stack that has caused a fault.
+// A description of the data stack entry that has caused a fault.
 typedef struct sl_culprit {
   // The symbol that the entry refers to, or `SL_NONE` if it is a value or no entry is the cause.
   uint32_t symbol;
   uint32_t element;
   // The entry's type, or `SL_VOID` if it has none.
   sl_type found;
-  // The type that the instruction needs if that is why it has faulted, and otherwise `SL_VOID`.
+  // The type that the instruction needs, if a wrong type caused the fault. Otherwise it is
+  // `SL_VOID`.
   sl_type wanted;
 } sl_culprit;
 
-// An error policy with raw access. `recovery` starts as `SL_FAIL`.
+// An error policy that may use the `sl_raw_` functions. It stores its decision in `recovery`,
+// which starts as `SL_FAIL`.
 typedef sl_status (*sl_raw_fault_fn)(void *user,
                                      struct sl_machine *machine,
                                      const struct sl_fault *fault,
                                      const struct sl_culprit *culprit,
                                      sl_recovery *recovery);
 
-// A naked override or a trap, which is told its symbol.
+// A callback for `sl_daedalus_bind_naked` or `sl_daedalus_set_trap`. `symbol` is the symbol that
+// was called or pushed.
 //
-// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last, except in a
-// typed host function: when that returns, the stack is repaired as after a script function, and the current
-// object is put back.
+// The `sl_raw_` functions give raw access to the data stack, the position and the current object.
+// They work wherever the machine may be changed.
+//
+// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last,
+// except in a typed host function: when that returns, the stack is repaired as after a script
+// function, and the current object is put back.
 typedef sl_status (*sl_raw_fn)(void *user, struct sl_machine *machine, uint32_t symbol);
 
-// A symbol's header.
+// The decoded header of a Daedalus symbol.
 typedef struct sl_symbol_info {
   struct sl_bytes name;
-  // As in the file: void (0), float, int, string, class, func, prototype or instance (7).
+  // The symbol's kind, as in the file: void (0), float (1), int (2), string (3), class (4), func
+  // (5), prototype (6) or instance (7).
   uint32_t kind;
   // An array's length, a function's number of parameters, or a class's number of members.
   size_t count;
-  // The values that can be read from it.
+  // The number of values that can be read from the symbol.
   size_t elements;
   bool is_const;
   bool is_member;
   bool is_external;
   bool is_merged;
-  // Whether it is a function with code.
+  // Whether the symbol is a function with code.
   bool is_function;
-  // Whether it is a constant instance. One that is declared without a body is not, but has an `address` and
-  // can be initialised.
+  // Whether the symbol is a constant instance. An instance that is declared without a body is
+  // not constant, but it has an `address` and can be initialised.
   bool is_instance;
   uint32_t parent;
-  // The class that it is or that its parents lead to, and the members of that.
+  // The symbol itself if it is a class, or else the class that its parents lead to, or
+  // `SL_NONE`.
   uint32_t class_symbol;
+  // The members of the class `class_symbol`.
   sl_symbols members;
   sl_symbols parameters;
   struct sl_list_sl_type parameter_types;
   sl_type result;
-  // That of its code.
+  // The address of the symbol's code, or `SL_NONE`.
   uint32_t address;
-  // In the original engine's objects.
+  // The symbol's offset in the original engine's objects, or `SL_NONE`.
   uint32_t original_offset;
+  // The symbol's size in the original engine's objects, or `SL_NONE`.
   uint32_t original_size;
-  // Where it is declared: the file, the first line, the lines, the first character and the characters.
+  // Where the symbol is declared: the file, the first line, the number of lines, the first
+  // character and the number of characters.
   uint32_t source[5];
 } sl_symbol_info;
 
 // A symbol's header, as the file has it.
 typedef struct sl_encoded_symbol {
-  // It is valid for as long as the module.
+  // The symbol's name, which is valid for as long as the module.
   struct sl_bytes name;
   // A member's offset, a class's size, or the type of a function's result.
   uint32_t extra;
@@ -544,17 +591,18 @@ typedef struct sl_encoded_symbol {
   uint32_t address;
   // The index of the parent, which need not exist.
   uint32_t parent;
-  // Where it is declared: the file, the first line, the lines, the first character and the characters.
+  // Where the symbol is declared: the file, the first line, the number of lines, the first
+  // character and the number of characters.
   uint32_t source[5];
 } sl_encoded_symbol;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_u8 {
   const uint8_t *items;
   size_t count;
 } sl_list_u8;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_symbol_info {
   const struct sl_symbol_info *items;
   size_t count;
@@ -569,40 +617,42 @@ typedef struct sl_instruction {
   uint32_t size;
 } sl_instruction;
 
-// A campaign of fuzzing. The same seed, format and corpus give the same cases. A number that is 0 takes its
-// default.
+// The options of a fuzzing campaign. The same seed, format and corpus give the same cases. A
+// number that is 0 takes its default.
 typedef struct sl_fuzz_options {
   uint64_t seed;
   // The name of one format, or null for all.
   sl_string format;
-  // It ends at the first of these; by default, only at its first failure.
+  // The most cases to run. The campaign ends when it reaches `cases`, `seconds` or
+  // `max_failures`. By default it ends only at its first failure.
   uint64_t cases;
   uint64_t seconds;
   size_t max_failures;
+  // The number of jobs that run cases in parallel. The default is 1.
   size_t jobs;
-  // It runs only part `shard`, from 0, of so many.
+  // The part of the campaign to run, counted from 0, when it is divided into `shards` parts.
   uint64_t shard;
   uint64_t shards;
   // Whether every case goes through an object file.
   bool all_objects;
-  // Files to take cases from too.
+  // The contents of files from which further cases are taken.
   sl_texts corpus;
 } sl_fuzz_options;
 
 // A case on which the engines disagree.
 typedef struct sl_finding {
   struct sl_bytes description;
-  // It, shrunk, as `scriptlift diff` replays it.
+  // The shrunk case, as a listing that `scriptlift diff` replays.
   struct sl_bytes listing;
 } sl_finding;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_finding {
   const struct sl_finding *items;
   size_t count;
 } sl_list_sl_finding;
 
-// What a campaign has done.
+// The totals and the findings of a fuzzing campaign.
 typedef struct sl_fuzz_report {
   uint64_t cases;
   uint64_t instructions;
@@ -610,23 +660,25 @@ typedef struct sl_fuzz_report {
   struct sl_list_sl_finding findings;
 } sl_fuzz_report;
 
-// How a machine stands.
+// The status of a GSC machine.
 typedef struct sl_gsc_status {
-  // Those that have ended.
+  // The number of ticks that have ended.
   uint64_t ticks;
   size_t threads;
-  // Those that scripts have made.
+  // The number of errors that scripts have made.
   uint64_t errors;
   // Whether no thread will run again until something is notified.
   bool is_idle;
-  // The structs of these names.
+  // The handle of the struct that scripts call `level`.
   uint64_t level;
+  // The handle of the struct that scripts call `anim`.
   uint64_t anim;
 } sl_gsc_status;
 
-// A thread that has not ended.
+// A GSC thread that has not ended.
 typedef struct sl_gsc_thread {
-  // `SL_READY` while it runs, `SL_ASLEEP` until `tick`, or `SL_WAITING` for `event` on `object`.
+  // The thread's state: `SL_READY` while it runs, `SL_ASLEEP` until `tick`, or `SL_WAITING` for
+  // `event` on `object`.
   sl_state state;
   uint64_t tick;
   uint64_t object;
@@ -634,46 +686,52 @@ typedef struct sl_gsc_thread {
   sl_trace trace;
 } sl_gsc_thread;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_gsc_thread {
   const struct sl_gsc_thread *items;
   size_t count;
 } sl_list_sl_gsc_thread;
 
-// Hears of an error, which `is_fatal` if it kills its thread.
+// A callback that is called for each script error. `is_fatal` says whether the error kills its
+// thread.
 typedef sl_status (*sl_gsc_error_fn)(void *user, const struct sl_fault *error, bool is_fatal);
 
-// Gets what scripts print.
+// A callback that receives the text that scripts print.
 typedef sl_status (*sl_gsc_print_fn)(void *user, struct sl_bytes text);
 
-// Answers with a dvar's text, or leaves it to be the VM's own, which a script or `sl_gsc_set_dvar` has set.
+// A callback that sets `answer` to the text of the dvar whose name has this hash. If it leaves
+// `answer` unset, the VM uses its own value, which a script or `sl_gsc_set_dvar` has set.
 typedef sl_status (*sl_gsc_dvar_fn)(void *user, uint32_t hash, struct sl_answer *answer);
 
-// Answers with a module's file as `SL_TEXT`, or not at all if there is none. The path is in lower case, with
-// forward slashes and no extension, and it is a stranger's text.
+// A callback that supplies a module to a linker. It sets `answer` to the module's file as
+// `SL_TEXT`, or leaves it unset if there is no such module. `path` is in lower case, with forward
+// slashes and no extension. It may come from a script, so do not trust it.
 typedef sl_status (*sl_gsc_supply_fn)(void *user, struct sl_bytes path, struct sl_answer *answer);
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_string {
   const sl_string *items;
   size_t count;
 } sl_list_sl_string;
 
-// Some names or paths.
+// A list of names or paths.
 typedef struct sl_list_sl_string sl_strings;
 
-// What a program has.
+// A description of a linked GSC program.
 typedef struct sl_gsc_program {
-  // Their paths.
+  // The paths of the program's modules.
   sl_texts modules;
   // The functions to start on `level` before any other, in order.
   sl_handles autoexec;
-  // The absent modules and the unresolved imports, in words. Each is an error when a script gets to it.
+  // A message for each missing module and each unresolved import. Each is an error when a script
+  // reaches it.
   sl_texts problems;
   size_t instructions;
 } sl_gsc_program;
 
-// Reads a field of the entity with this number, if `value` is null. Otherwise it writes that.
+// A callback that reads or writes the field `name` of the entity that the host knows by `number`.
+// If `value` is null, it sets `answer` to the field's value. Otherwise it writes `value` to the
+// field.
 typedef sl_status (*sl_gsc_field_fn)(void *user,
                                      uint64_t number,
                                      struct sl_bytes name,
@@ -683,35 +741,36 @@ typedef sl_status (*sl_gsc_field_fn)(void *user,
 // One of a mission's entities.
 typedef struct sl_i76_entity {
   struct sl_bytes label;
+  // The eight bytes by which the game knows the entity.
   uint8_t key[8];
 } sl_i76_entity;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_i76_entity {
   const struct sl_i76_entity *items;
   size_t count;
 } sl_list_sl_i76_entity;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_f32 {
   const float *items;
   size_t count;
 } sl_list_f32;
 
-// One of its paths.
+// One of a mission's paths.
 typedef struct sl_i76_path {
   struct sl_bytes name;
   // The x, y and z of each point.
   struct sl_list_f32 coordinates;
 } sl_i76_path;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_i76_path {
   const struct sl_i76_path *items;
   size_t count;
 } sl_list_sl_i76_path;
 
-// Its tables, by index.
+// A mission's tables, whose items scripts refer to by index.
 typedef struct sl_i76_tables {
   sl_texts actions;
   struct sl_list_sl_i76_entity entities;
@@ -719,22 +778,22 @@ typedef struct sl_i76_tables {
   struct sl_list_sl_i76_path paths;
 } sl_i76_tables;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_fault {
   const struct sl_fault *items;
   size_t count;
 } sl_list_sl_fault;
 
-// Some faults.
+// A list of faults.
 typedef struct sl_list_sl_fault sl_faults;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_i32 {
   const int32_t *items;
   size_t count;
 } sl_list_i32;
 
-// Draws a number up to 32,767.
+// A callback that stores a random number from 0 to 32,767 in `number`.
 typedef sl_status (*sl_i76_rand_fn)(void *user, uint16_t *number);
 
 // An action that has just been completed.
@@ -742,54 +801,56 @@ typedef struct sl_i76_action {
   uint64_t instance;
   uint32_t position;
   struct sl_bytes name;
-  // In the stock table.
+  // The action's number in the stock table of actions.
   size_t number;
-  // Whether it belongs to the language, as `inc` does.
+  // Whether the action belongs to the language, as `inc` does.
   bool is_language;
-  // The values behind them, as they were before it.
+  // The values that the arguments refer to, as they were before the action.
   struct sl_list_i32 arguments;
+  // The instance's flag after the action.
   int32_t flag;
-  // The value that it wrote, if it `has_written`.
+  // The value that the action wrote, if `has_written` is true.
   int32_t written;
   bool has_written;
 } sl_i76_action;
 
-// Hears of an action.
+// A callback that is called after each action.
 typedef sl_status (*sl_i76_action_fn)(void *user, const struct sl_i76_action *action);
 
 // A turn that has just ended.
 typedef struct sl_i76_turn {
   uint64_t instance;
   uint64_t instructions;
-  // Where it goes on.
+  // The position at which the instance continues.
   uint32_t position;
   sl_state state;
+  // Whether this turn or an earlier one has started its 802nd instruction.
   bool is_slow;
 } sl_i76_turn;
 
-// Hears of the end of a turn.
+// A callback that is called at the end of each turn.
 typedef sl_status (*sl_i76_turn_fn)(void *user, const struct sl_i76_turn *turn);
 
-// What has become of an event.
+// The outcome of sending an event to a Pathologic instance.
 typedef uint32_t sl_delivery;
 
-// What an instance does when it is sent an event.
+// An instance's handler for one event.
 typedef struct sl_pathologic_handler {
   uint32_t event;
   struct sl_list_sl_type parameters;
   bool is_disabled;
 } sl_pathologic_handler;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_pathologic_handler {
   const struct sl_pathologic_handler *items;
   size_t count;
 } sl_list_sl_pathologic_handler;
 
-// An import or a method.
+// A native, which is a host function that Pathologic scripts call: an import or a method.
 typedef struct sl_pathologic_native {
   struct sl_bytes name;
-  // Without a method's receiver.
+  // The number of arguments, not counting a method's receiver.
   size_t arguments;
   bool is_method;
 } sl_pathologic_native;
@@ -797,22 +858,24 @@ typedef struct sl_pathologic_native {
 // A native that an instance waits for.
 typedef struct sl_pathologic_wait {
   struct sl_pathologic_native native;
+  // The state that the native answered with, in its `SL_WAIT`.
   uint64_t state;
   bool is_cancelled;
 } sl_pathologic_wait;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_pathologic_wait {
   const struct sl_pathologic_wait *items;
   size_t count;
 } sl_list_sl_pathologic_wait;
 
-// Says whether a wait is to be cancelled.
+// A callback that sets `is_chosen` to whether a wait is to be cancelled.
 typedef sl_status (*sl_pathologic_cancel_fn)(void *user,
                                              const struct sl_pathologic_wait *wait,
                                              bool *is_chosen);
 
-// Says whether an object has a method of some name and number of arguments.
+// A callback that sets `has_it` to whether an object has a method with this name and number of
+// arguments.
 typedef sl_status (*sl_pathologic_has_method_fn)(void *user,
                                                  struct sl_machine *machine,
                                                  uint64_t object,
@@ -820,53 +883,57 @@ typedef sl_status (*sl_pathologic_has_method_fn)(void *user,
                                                  int32_t arguments,
                                                  bool *has_it);
 
-// Hears that an instance retains an object (1) or releases it (-1).
+// A callback that is called when an instance retains an object (`change` is 1) or releases it
+// (-1).
 typedef sl_status (*sl_pathologic_count_fn)(void *user, uint64_t object, int32_t change);
 
-// Turns an object into an id that lasts, or back. 0 is null. An error fails the save or the restore with
-// `SL_ERROR_HOST`, and the machine is as it was.
+// A callback that converts an object's handle to a persistent id, or such an id back to a handle.
+// 0 is null. An error fails the save or the restore with `SL_ERROR_HOST`, and leaves the machine
+// unchanged.
 typedef sl_status (*sl_pathologic_id_fn)(void *user, uint64_t from, uint64_t *to);
 
-// What the host promises of a native, so that calling it is cheaper. Breaking that is a fault.
+// The host's promises about a native, which make calls to it cheaper. Breaking a promise is a
+// fault.
 typedef struct sl_pathologic_declaration {
   bool never_waits;
-  // A bit for each argument that it may write. At first all are set.
+  // A bit for each argument that the native may write, with bit 0 for the first. By default all
+  // are set.
   uint64_t writes;
 } sl_pathologic_declaration;
 
-// Makes the promises about one native.
+// A callback that fills in `declaration` with the host's promises about one native.
 typedef sl_status (*sl_pathologic_declare_fn)(void *user,
                                               const struct sl_pathologic_native *native,
                                               struct sl_pathologic_declaration *declaration);
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_pathologic_native {
   const struct sl_pathologic_native *items;
   size_t count;
 } sl_list_sl_pathologic_native;
 
-// A global that has a name.
+// A global variable that has a name.
 typedef struct sl_pathologic_global {
   struct sl_bytes name;
   sl_type type;
 } sl_pathologic_global;
 
-// Some items in a row. They may be null if there are none.
+// An array of `count` items. `items` may be null if `count` is 0.
 typedef struct sl_list_sl_pathologic_global {
   const struct sl_pathologic_global *items;
   size_t count;
 } sl_list_sl_pathologic_global;
 
-// What a script has.
+// A description of a Pathologic script.
 typedef struct sl_pathologic_program {
-  // That of the HD release (1) or of the Alpha (2).
+  // The numbering of the script's opcodes: that of the HD release (1) or of the Alpha (2).
   uint32_t numbering;
   struct sl_list_sl_pathologic_native natives;
   struct sl_list_sl_pathologic_global globals;
 } sl_pathologic_program;
 
-// Carries out a `setint`. The target is a model (0), a particle (1), the player (2), a light (3) or the
-// camera (4).
+// A callback that carries out a `setint` instruction. The target is a model (0), a particle (1),
+// the player (2), a light (3) or the camera (4).
 typedef sl_status (*sl_pxd_setint_fn)(void *user,
                                       struct sl_machine *machine,
                                       uint32_t target,
@@ -877,153 +944,163 @@ typedef sl_status (*sl_pxd_setint_fn)(void *user,
 // A turn that has just ended.
 typedef struct sl_pxd_turn {
   uint64_t instance;
-  // The name of its program.
+  // The name of the instance's program.
   struct sl_bytes program;
   uint64_t instructions;
-  // Where it has stopped.
+  // The function in which the instance has stopped.
   struct sl_bytes function;
   uint32_t position;
+  // The number of function calls that are active.
   uint32_t depth;
+  // The index of the top slot of the instance's stack.
   int32_t stack_pointer;
   sl_state state;
+  // The time at which the instance wakes, if `state` is `SL_ASLEEP`.
   uint64_t wake;
 } sl_pxd_turn;
 
-// Hears of the end of a turn.
+// A callback that is called at the end of each turn.
 typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 
-// It has been done.
+// The call succeeded.
 #define SL_OK 0
 
-// A handle or a pointer is null, or an argument makes no sense.
+// A handle or a pointer is null, or an argument is invalid.
 #define SL_ERROR_ARGUMENT 1
 
-// The module or the machine is of a VM that has no such thing.
+// The module or the machine belongs to a VM that does not support the operation.
 #define SL_ERROR_WRONG_VM 2
 
-// It cannot be done in this callback, outside one, or while the script is running.
+// The operation is not allowed now: in this callback, outside a callback, or while the script is
+// running.
 #define SL_ERROR_BUSY 3
 
-// A script, a listing or an object file is refused.
+// A script, a listing or an object file was rejected.
 #define SL_ERROR_LOAD 4
 
-// There is nothing of that name or number.
+// Nothing has the given name or number.
 #define SL_ERROR_NOT_FOUND 5
 
-// A type or a signature does not fit.
+// A type or a signature does not match the one that is expected.
 #define SL_ERROR_MISMATCH 6
 
-// The object, the array or the instance is gone.
+// The object, the array or the instance no longer exists.
 #define SL_ERROR_STALE 7
 
-// It would be past a limit.
+// The operation would exceed a limit.
 #define SL_ERROR_LIMIT 8
 
-// The script has faulted, and `sl_last_fault` says where.
+// A script has faulted, which means that it had a run-time error. `sl_last_fault` says where.
 #define SL_ERROR_FAULT 9
 
-// The save is refused, and the machine is as it was.
+// The save was rejected, and the machine is unchanged.
 #define SL_ERROR_SAVE 10
 
 // A callback has failed.
 #define SL_ERROR_HOST 11
 
-// A callback has given this code. The machine is usable, but the instance or thread that called is lost.
+// A callback has returned this code, to end the host's call at once. The machine is still usable,
+// but the instance or the GSC thread that called the callback is lost.
 #define SL_ERROR_ABORTED 12
 
-// The library has been built without it.
+// The library was built without the feature that the operation needs.
 #define SL_ERROR_UNSUPPORTED 13
 
 // A file cannot be read or written.
 #define SL_ERROR_IO 14
 
-// A bug in the library.
+// The library has hit a bug of its own.
 #define SL_ERROR_INTERNAL 15
 
-// None: no result, the default result, or GSC's undefined.
+// No value: the absence of a result, the default result, or GSC's undefined.
 #define SL_VOID 0
 
-// `integer` is 0 or 1. Only Pathologic tells this from an int.
+// A boolean, in `integer`, as 0 or 1. Only Pathologic distinguishes it from an int.
 #define SL_BOOL 1
 
-// `integer`.
+// An int, in `integer`.
 #define SL_INT 2
 
-// `real`.
+// A float, in `real`.
 #define SL_FLOAT 3
 
-// `vector`.
+// A vector of three floats, in `vector`.
 #define SL_VECTOR 4
 
-// `text`. Pathologic takes it as UTF-8.
+// A string, in `text`. Pathologic reads it as UTF-8.
 #define SL_TEXT 5
 
-// Pathologic: `wide`. When the library gives one, `text` has it as UTF-8 too.
+// A Pathologic string of 16-bit units, in `wide`. In a value from the library, `text` also has the
+// string as UTF-8.
 #define SL_WIDE_TEXT 6
 
-// `handle`, which is 0 for null. In Pathologic it is a number of the host's choosing.
+// An object, in `handle`, which is 0 for null. In Pathologic the handle is a number that the host
+// chooses.
 #define SL_OBJECT 7
 
-// GSC: `handle`.
+// A GSC array, in `handle`.
 #define SL_ARRAY 8
 
-// `handle` is a GSC function, or the index of a Daedalus symbol.
+// A function, in `handle`, which is a GSC function or the index of a Daedalus symbol.
 #define SL_FUNCTION 9
 
-// GSC: `text` is the key of a localised string.
+// A GSC localised string, whose key is in `text`.
 #define SL_LOCALIZED 10
 
-// GSC: `handle` is the hash of a dvar's name.
+// The GSC hash of a dvar's name, in `handle`.
 #define SL_HASH 11
 
-// GSC: `text` is the tree, a NUL, and the name.
+// A GSC animation. `text` has the tree's name, a NUL, and the animation's name.
 #define SL_ANIMATION 12
 
-// On Daedalus's data stack: `element` of the symbol `integer`, in the object `handle` if it is a member.
+// A reference on Daedalus's data stack. It refers to element `element` of the symbol whose index
+// is `integer`. If that symbol is a member, `handle` is the object.
 #define SL_REFERENCE 13
 
-// On Daedalus's data stack: a reference to nothing that can be read. In raw access it has the fields of an
-// `SL_REFERENCE`.
+// A reference on Daedalus's data stack whose target cannot be read. In a value from an `sl_raw_`
+// function, the fields are those of an `SL_REFERENCE`.
 #define SL_UNREADABLE 14
 
-// A Pathologic native's answer: the script waits, and the next poll gets `handle` as its state.
+// The result with which a Pathologic native makes its script wait. The native is then polled,
+// which means called again, and the next poll gets `handle` as its state.
 #define SL_WAIT 15
 
-// Gothic 1 and 2.
+// Daedalus, the VM of Gothic 1 and 2.
 #define SL_DAEDALUS 1
 
-// Black Ops 2.
+// GSC, the VM of Black Ops 2.
 #define SL_GSC 2
 
-// Interstate '76.
+// The mission VM of Interstate '76.
 #define SL_I76 3
 
-// Pathologic.
+// The VM of Pathologic.
 #define SL_PATHOLOGIC 4
 
-// PxdScript.
+// The VM of PxdScript.
 #define SL_PXD 5
 
-// When scripts are compiled: an `SL_ENGINE_` constant.
+// The engine, which decides when scripts are compiled. The value is an `SL_ENGINE_` constant.
 #define SL_ENGINE 1
 
-// The calls, returns and loop iterations that make a function hot. If it is set, every hot function is compiled at
-// once. By default the compiler weighs each one's cost against its use.
+// The number of calls, returns and loop iterations that makes a function hot. If this is set,
+// every hot function is compiled at once. By default the compiler weighs the cost of compiling
+// each function against its use.
 #define SL_HOT_THRESHOLD 2
 
-// Whether hot functions are compiled on another thread, as they are at first.
+// Whether hot functions are compiled on another thread. By default they are.
 #define SL_BACKGROUND 3
 
 // Whether machines count each function's instructions.
 #define SL_PROFILE 4
 
-// Whether functions are named for Linux's perf.
+// Whether the names of compiled functions are written to a map for Linux's perf.
 #define SL_PERF_MAP 5
 
 // The most instructions in a function that the JIT and the cache compile, up to 524,288.
 #define SL_LARGEST_FUNCTION 6
 
-// The limit on the size of a script file, up to 256 MiB.
+// The limit on the size of a script file in bytes, up to 256 MiB.
 #define SL_FILE_BYTES 7
 
 // The limit on the functions in one file.
@@ -1038,58 +1115,64 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 // The limit on the instructions in a GSC or Pathologic file, and the constants in a PxdScript file.
 #define SL_ITEMS 11
 
-// The instructions that one run may start, or `SL_UNLIMITED`.
+// The most instructions that one run may start, or `SL_UNLIMITED`.
 #define SL_LIMIT_BUDGET 1
 
-// The script calls that may be active at once.
+// The most script calls that may be active at once.
 #define SL_LIMIT_CALL_DEPTH 2
 
-// The slots on one script's stack.
+// The most slots on one script's stack.
 #define SL_LIMIT_STACK_SLOTS 3
 
-// The runs that may be active at once, each started by a callback of the one before.
+// The most runs that may be active at once, each started by a callback of the one before.
 #define SL_LIMIT_NESTING 4
 
-// The instances or threads that may exist at once.
+// The most instances or GSC threads that may exist at once.
 #define SL_LIMIT_INSTANCES 5
 
-// The length of one string.
+// The greatest length of one string, in bytes.
 #define SL_LIMIT_STRING_BYTES 6
 
-// The size of all strings and objects.
+// The greatest total size of all strings and objects, in bytes.
 #define SL_LIMIT_HEAP_BYTES 7
 
-// The native stack that compiled calls may use. Scripts cannot tell.
+// The most bytes of native stack that compiled calls may use. This limit does not change what
+// scripts do.
 #define SL_LIMIT_NATIVE_STACK_BYTES 8
 
-// In a VM with turns, the work that one call from the host may do beyond one budget's, or `SL_UNLIMITED`.
+// In a VM with turns, the most work that one call from the host may do beyond what one budget
+// allows, or `SL_UNLIMITED`. Work is a second counter, for operations that take much longer than
+// one instruction.
 #define SL_LIMIT_WORK 9
 
-// Whether scripts stop for `sl_on_break` before every instruction. It may be set at a stop.
+// Whether scripts stop before every instruction, and call the callback of `sl_on_break`. That
+// callback may set this option.
 #define SL_STEPPING 1
 
-// Whether a member of null gives the default (0, as at first), does so and is logged (1), or faults (2).
+// What happens when a script uses a member of null. It gets a default value (0, the default
+// policy), gets a default value and the access is logged (1), or faults (2).
 #define SL_DAEDALUS_NULL_POLICY 10
 
 // Whether scripts may write to constants.
 #define SL_DAEDALUS_IGNORE_CONST 11
 
-// Whether a function may return after it has popped entries that are its callers', as it may in ZenKit.
+// Whether a function may return after it has popped stack entries that belong to its callers, as
+// it may in ZenKit.
 #define SL_DAEDALUS_ALLOW_UNDERFLOW 12
 
-// The backward jumps that are allowed before time passes, or `SL_UNLIMITED`.
+// The most backward jumps that are allowed before game time passes, or `SL_UNLIMITED`.
 #define SL_GSC_LOOP_GUARD 20
 
-// The ticks in a second, from 1 to 255.
+// The number of ticks in a second, from 1 to 255.
 #define SL_GSC_TICK_RATE 21
 
-// The state of the scripts' random numbers.
+// The state of the scripts' random generator.
 #define SL_GSC_SEED 22
 
-// Whether a turn that uses up its budget goes on in the next frame, and does not fault.
+// Whether a turn that uses up its budget continues in the next frame, instead of faulting.
 #define SL_I76_WATCHDOG_SUSPENDS 30
 
-// Whether a fault costs the other instances their turns in that frame.
+// Whether a fault ends the frame, so that the remaining instances lose their turns.
 #define SL_I76_FAULT_ENDS_FRAME 31
 
 // Whether `dec` adds 1, as in the 1997 release.
@@ -1098,242 +1181,261 @@ typedef sl_status (*sl_pxd_turn_fn)(void *user, const struct sl_pxd_turn *turn);
 // The seed of the built-in generator behind `rand`.
 #define SL_I76_SEED 33
 
-// The instructions in a turn, which are 129 at first, or `SL_UNLIMITED`.
+// The number of instructions in a turn, or `SL_UNLIMITED`. The default is 129.
 #define SL_PXD_TURN_LENGTH 40
 
-// The script stops.
+// The script that faulted stops.
 #define SL_FAIL 0
 
 // The function that faulted returns.
 #define SL_RETURN 1
 
-// The script goes on, with a default in place of any result.
+// The script continues, with a default value in place of any result.
 #define SL_CONTINUE 2
 
-// A function, as `sl_bind` does.
+// Binds a function, as `sl_bind` does.
 #define SL_BIND_FUNCTION 1
 
-// A method, as `sl_bind_method` does.
+// Binds a method, as `sl_bind_method` does.
 #define SL_BIND_METHOD 2
 
-// An override, as `sl_override` does.
+// Overrides a script function, as `sl_override` does.
 #define SL_BIND_OVERRIDE 3
 
-// It runs in its next turn.
+// The script is ready, and runs in its next turn.
 #define SL_READY 0
 
-// It waits for a time or a tick.
+// The script waits for a time or a tick.
 #define SL_ASLEEP 1
 
-// It waits for a trigger, a native or an event.
+// The script waits for a trigger, a native or an event.
 #define SL_WAITING 2
 
-// The watchdog has cut its turn short.
+// The watchdog has cut the script's turn short.
 #define SL_INTERRUPTED 3
 
-// It has ended, or is gone.
+// The script has ended, or no longer exists.
 #define SL_ENDED 4
 
-// A fault has stopped it.
+// A fault has stopped the script.
 #define SL_FAULTED 5
 
-// Its handler has been run, until it returned or waited.
+// The event's handler has run, until it returned or waited.
 #define SL_DELIVERED 0
 
-// The instance is in a native call, and gets it when that run ends.
+// The instance is in a call to a native, and gets the event when that run ends.
 #define SL_QUEUED 1
 
-// The instance's current task has disabled it.
+// The instance's current task has disabled the event.
 #define SL_DISABLED 2
 
-// There is no handler for it.
+// The instance has no handler for the event.
 #define SL_UNHANDLED 3
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
-// Why this thread's latest call that failed has done so. It is valid until another fails.
+// Returns the message of the last call that failed on this thread, or an empty string if none has.
+// The message is valid until another call fails on this thread.
 const char *sl_last_error(void);
 
-// The fault behind that error, or null if it was no `SL_ERROR_FAULT`. It is valid for as long.
+// Returns the fault behind the last call that failed on this thread, or null if its status was not
+// `SL_ERROR_FAULT`. The fault is valid until another call fails on this thread.
 const struct sl_fault *sl_last_fault(void);
 
-// Gives `SL_ERROR_HOST` with this message, for a callback to return.
+// Sets this thread's last error to `message`, and returns `SL_ERROR_HOST`. A callback reports an
+// error by returning this function's result.
 sl_status sl_fail(sl_string message);
 
-// The library's version, as in `0.1.0`.
+// Returns the library's version, such as `0.1.0`.
 const char *sl_version(void);
 
 // Sets a callback's result to a copy of a value.
 sl_status sl_answer_set(struct sl_answer *answer, struct sl_value value);
 
-// Turns a script's text into UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
+// Converts a script's text to UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
 sl_status sl_decode(struct sl_bytes text, uint32_t code_page, struct sl_bytes *utf8);
 
-// Loads an object file, with no linker. A large one is mapped, so it must not be written in place while it is in use.
-// Replace it by renaming another.
-sl_status sl_object_file_open(sl_string path,
-                              struct sl_object_file **object);
+// Loads the object file at a path, without a linker. A large file is mapped into memory, so it
+// must not be written in place while it is in use. To replace it, rename another file over it.
+sl_status sl_object_file_open(sl_string path, struct sl_object_file **object);
 
-// Checks all the bytes of an object file, and copies its code.
+// Loads an object file from its bytes. All the bytes are checked, and the code is copied.
 sl_status sl_object_file_load(struct sl_bytes file, struct sl_object_file **object);
 
-// Takes one that is linked into the program, by the address of its symbol. A library that has it must
-// stay loaded for as long as anything uses it.
-sl_status sl_object_file_link(const void *descriptor,
-                              struct sl_object_file **object);
+// Creates a handle for an object file that is linked into the program. `descriptor` is the address
+// of its exported symbol. If that is in a shared library, the library must stay loaded for as long
+// as anything uses the object file.
+sl_status sl_object_file_link(const void *descriptor, struct sl_object_file **object);
 
-// Lets go of one. Null is ignored, here as by every `_free`.
+// Frees an object file's handle. Null is ignored, as it is by every `_free` function.
 void sl_object_file_free(struct sl_object_file *object);
 
-// Whether it was compiled from a module's very scripts, and whether its code is for a profile.
+// Sets `holds` to whether an object file was compiled from exactly the scripts of `module`, and
+// `is_profiled` to whether its code is for `SL_PROFILE`.
 sl_status sl_object_file_holds(const struct sl_object_file *object,
                                const struct sl_module *module,
                                bool *holds,
                                bool *is_profiled);
 
-// The scripts that have been put in it.
+// Gets the scripts that are embedded in an object file.
 sl_status sl_object_file_scripts(const struct sl_object_file *object, sl_embedded_scripts *scripts);
 
 // Creates a cache of 256 MiB in a folder, which is made when it is first written.
 sl_status sl_cache_new(sl_string folder, struct sl_cache **cache);
 
-// Creates a cache in a folder, whose files may have `max_bytes` together.
+// Creates a cache in a folder. The total size of its files is limited to `max_bytes`.
 sl_status sl_cache_new_with_max_bytes(sl_string folder,
                                       uint64_t max_bytes,
                                       struct sl_cache **cache);
 
-// Gives a message for each of a cache's files that has been refused since the last call, with its name and
-// the reason. Such a file is compiled again, so this is only for a log.
-sl_status sl_cache_take_refusals(const struct sl_cache *cache,
-                                 sl_texts *messages);
+// Gets a message for each of a cache's files that has been rejected since the last call, with the
+// file's name and the reason. Such a file is compiled again, so this is only for a log.
+sl_status sl_cache_take_refusals(const struct sl_cache *cache, sl_texts *messages);
 
-// Waits for all that is being compiled, and gives the first error in writing it.
+// Waits until a cache has finished compiling, and returns the first error in writing its files.
 sl_status sl_cache_wait(const struct sl_cache *cache);
 
-// Lets go of one. What has not been compiled when its last user goes is abandoned.
+// Frees a cache's handle. Code that has not been compiled when the cache's last user is freed is
+// abandoned.
 void sl_cache_free(struct sl_cache *cache);
 
-// Starts on an object file. The options may be null.
+// Creates a builder for an object file. `options` may be null.
 sl_status sl_builder_new(const struct sl_build_options *options, struct sl_builder **builder);
 
-// Adds a module's scripts. `name` goes into their symbols, and `progress` may be null.
+// Adds a module's scripts to a builder. `name` becomes part of their symbols' names. `progress`
+// may be null.
 sl_status sl_builder_add(const struct sl_builder *builder,
                          sl_string name,
                          const struct sl_module *module,
                          sl_progress_fn progress,
                          struct sl_user user);
 
-// Puts a script's file in, for `sl_object_file_scripts`.
+// Embeds a script's file in the object file, from which `sl_object_file_scripts` can get it.
 sl_status sl_builder_embed(const struct sl_builder *builder, sl_string name, struct sl_bytes file);
 
-// Waits for the code, gives the file, and frees the builder.
+// Waits until all the code is compiled, gets the object file, and frees the builder.
 sl_status sl_builder_finish(struct sl_builder *builder, struct sl_pack *pack);
 
-// Abandons a builder that has not been finished. In its own callback it does nothing but set `sl_last_error`.
+// Frees a builder that has not been finished, and abandons its work. In the builder's own
+// callback, this only sets `sl_last_error`.
 void sl_builder_free(struct sl_builder *builder);
 
-// One with the defaults.
+// Creates a configuration with the default settings.
 sl_status sl_config_new(struct sl_config **config);
 
-// Sets a setting. A truth is 0 or 1.
+// Changes one setting of a configuration. A boolean setting is 0 or 1.
 sl_status sl_config_set(struct sl_config *config, sl_setting setting, uint32_t value);
 
-// Adds an object file. A script that it holds is native from the start.
+// Adds an object file to a configuration. A script whose code is in that file runs as native code
+// from the start.
 sl_status sl_config_add_object_file(struct sl_config *config, const struct sl_object_file *object);
 
-// Sets a cache, for the scripts that no object file holds.
+// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
+// files.
 sl_status sl_config_set_cache(struct sl_config *config, const struct sl_cache *cache);
 
-// Lets go of one.
+// Frees a configuration.
 void sl_config_free(struct sl_config *config);
 
-// Builds a script's file from its listing.
+// Assembles a listing, which is the text form of a script, and gets the bytes of the script's
+// file.
 sl_status sl_assemble(struct sl_bytes listing, struct sl_bytes *file);
 
-// Loads a file. Bad code is no error here: it faults when it is reached.
+// Loads a script's file from its bytes, and creates a module. Invalid bytecode is not an error
+// here: it faults when it is reached.
 sl_status sl_module_load(const struct sl_config *config,
                          sl_vm vm,
                          struct sl_bytes file,
                          struct sl_module **module);
 
-// Loads a Daedalus file as `sl_module_load` does, but has a callback read it, which spares a copy.
+// Loads a Daedalus file of `size` bytes as `sl_module_load` does, but calls `read` to read it,
+// which avoids a copy.
 sl_status sl_daedalus_read(const struct sl_config *config,
                            size_t size,
                            sl_read_fn read,
                            struct sl_user user,
                            struct sl_module **module);
 
-// Makes another module of the same program, without loading it again.
+// Creates a module with the given configuration and the same program as `loaded`, without loading
+// the program again.
 sl_status sl_module_new(const struct sl_config *config,
                         const struct sl_module *loaded,
                         struct sl_module **module);
 
-// Lets go of one.
+// Frees a module's handle. A machine that uses the module keeps it alive.
 void sl_module_free(struct sl_module *module);
 
-// Its VM.
+// Gets the VM that a module is for.
 sl_status sl_module_vm(const struct sl_module *module, sl_vm *vm);
 
-// The names of the functions of a PxdScript or Pathologic module, or of a mission's routines.
+// Gets the names of the functions of a PxdScript or Pathologic module, or of the routines of an
+// Interstate '76 mission.
 sl_status sl_module_functions(const struct sl_module *module, sl_texts *names);
 
 // Compiles every function now, unless the engine is the interpreter.
 sl_status sl_module_compile_all(const struct sl_module *module);
 
-// What has been compiled so far, and what is left to the interpreter and why.
+// Gets a report of which of a module's functions have been compiled so far, and which are left to
+// the interpreter and why.
 sl_status sl_module_compile_report(const struct sl_module *module,
                                    struct sl_compile_report *report);
 
-// Makes a machine. Nothing runs yet.
+// Creates a machine for a module. No script runs yet.
 sl_status sl_machine_new(const struct sl_module *module, struct sl_machine **machine);
 
-// Frees a machine, and releases its callbacks and any Pathologic objects. In one of its callbacks it gives
-// `SL_ERROR_BUSY`.
+// Frees a machine, and releases its callbacks and any Pathologic objects. Returns `SL_ERROR_BUSY`
+// if it is called from one of the machine's callbacks.
 sl_status sl_machine_free(struct sl_machine *machine);
 
-// Reads a limit.
+// Gets the value of one of a machine's limits.
 sl_status sl_get_limit(const struct sl_machine *machine, sl_limit limit, uint64_t *value);
 
-// Sets a limit. A run that is in progress keeps its budget.
+// Sets one of a machine's limits. A run that is in progress keeps its budget.
 sl_status sl_set_limit(const struct sl_machine *machine, sl_limit limit, uint64_t value);
 
-// Sets an option. Limits have their own numbers, and are set by `sl_set_limit`.
+// Sets one of a machine's options. Limits have their own numbers, and are set by `sl_set_limit`.
 sl_status sl_set_option(const struct sl_machine *machine, sl_option option, uint64_t value);
 
-// Sets the error policy. Without one every fault stops its script, except in GSC, which goes on.
+// Sets the error policy, which decides how scripts recover from faults. Without a policy, every
+// fault stops its script, except in GSC, where the script continues.
 sl_status sl_on_fault(const struct sl_machine *machine, sl_fault_fn policy, struct sl_user user);
 
-// What the machine has run since it was made.
+// Gets the counts of what a machine has run since it was created.
 sl_status sl_get_stats(const struct sl_machine *machine, struct sl_stats *stats);
 
-// The same for each function, hottest first. There are none without `SL_PROFILE`.
+// Gets the counts of what each function has run, hottest first. The list is empty unless the
+// module was loaded with `SL_PROFILE`.
 sl_status sl_get_profile(const struct sl_machine *machine, sl_profile *profile);
 
-// The scripts' state as plain data, which any engine can restore. What the host has bound or set is not
-// in it. It cannot be made in a callback.
-sl_status sl_save(const struct sl_machine *machine,
-                  struct sl_bytes *save);
+// Saves the scripts' state as plain data, which any engine can restore. The save does not include
+// the host's bindings or settings. This function fails in a callback.
+sl_status sl_save(const struct sl_machine *machine, struct sl_bytes *save);
 
-// Replaces all that a save holds, or else nothing. Handles from before the save mean the same again,
-// and those that were made after it mean nothing.
-sl_status sl_restore(const struct sl_machine *machine,
-                     struct sl_bytes save);
+// Restores the scripts' state from the result of `sl_save`. On an error the machine is unchanged.
+// Handles from before the save have their old meaning again, and handles that were made after it
+// are invalid.
+sl_status sl_restore(const struct sl_machine *machine, struct sl_bytes save);
 
-// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+// Gets a description of what the host has bound, as the text of a bindings file for
+// `scriptlift check`.
 sl_status sl_get_bindings(const struct sl_machine *machine, struct sl_bytes *text);
 
-// Binds a host function by name, at any time: an external, a builtin, an action, a native, or a name that
-// PxdScript calls.
+// Binds a host function to a name, at any time. The name is that of a Daedalus external, a GSC
+// builtin, an Interstate '76 action, a Pathologic native, or a function that PxdScript calls.
 //
-// The signature has a letter for each parameter, and then `:` and one for any result, as in `"si:b"`:
-// `b`ool, `i`nt, `f`loat, `s`tring, `v`ector, `o`bject, `a`rray, `F`unction, or `*` for any value. After
-// `?`, a GSC argument may be left out and a Pathologic object may be null; it is then `SL_VOID`. For
-// Daedalus and GSC it may be null, which takes whatever arguments there are. A Daedalus result `O` is an object
-// that is handed over: the host holds it once less afterwards.
+// The signature has a letter for each parameter. If there is a result, `:` and its letter follow,
+// as in `"si:b"`. The letters are `b` (bool), `i` (int), `f` (float), `s` (string), `v` (vector),
+// `o` (object), `a` (array), `F` (function) and `*` (any value).
 //
-// `is_used` is set to whether the scripts call it. Only GSC and Pathologic accept a name that they do not know.
+// A `?` before a letter lets a GSC argument be left out, or a Pathologic object be null. Such an
+// argument arrives as `SL_VOID`. In Daedalus, the result `O` is an object that the host hands
+// over: the host holds it once less afterwards. For Daedalus and GSC the signature may be null,
+// and the function then gets whatever arguments the script passes.
+//
+// `is_used` is set to whether the scripts call the name. Only GSC and Pathologic accept a name
+// that the scripts do not know.
 sl_status sl_bind(const struct sl_machine *machine,
                   sl_string name,
                   sl_string signature,
@@ -1341,7 +1443,8 @@ sl_status sl_bind(const struct sl_machine *machine,
                   struct sl_user user,
                   bool *is_used);
 
-// The same for a method of GSC or Pathologic. The signature starts with the receiver.
+// Binds a host function to the name of a GSC or Pathologic method, as `sl_bind` does for a
+// function. The signature's first letter is for the receiver.
 sl_status sl_bind_method(const struct sl_machine *machine,
                          sl_string name,
                          sl_string signature,
@@ -1349,22 +1452,24 @@ sl_status sl_bind_method(const struct sl_machine *machine,
                          struct sl_user user,
                          bool *is_used);
 
-// Sets the function for all that is not bound. It gets whatever arguments there are. Only PxdScript,
-// whose files do not say how many those are, reads the signature.
+// Sets the default function, which handles every name that is not bound. It gets whatever
+// arguments the script passes. Only PxdScript reads `signature`, because its files do not say how
+// many arguments a call has.
 sl_status sl_bind_default(const struct sl_machine *machine,
                           sl_string signature,
                           sl_host_fn function,
                           struct sl_user user);
 
-// Sets the function for all that is not bound, as `sl_bind_default` does. It is given what `sl_current_call`
-// would give, at less cost. For PxdScript it takes no arguments and has no result.
+// Sets the default function, as `sl_bind_default` does. This function receives the description
+// that `sl_current_call` would get, at less cost. For PxdScript it takes no arguments and has no
+// result.
 sl_status sl_bind_default_call(const struct sl_machine *machine,
                                sl_call_fn function,
                                struct sl_user user);
 
-// Binds a function, a method or an override whose values cross without their types, which is the fastest way.
-// The signature is as for `sl_bind`, without `?` and `*`. A Pathologic native has no result, and gets text as
-// UTF-8. A Daedalus argument `F` that is no function is `SL_NONE`.
+// Binds a function, a method or an override whose values are passed without their types, which is
+// the fastest way. The signature is as for `sl_bind`, without `?` and `*`. A Pathologic native has
+// no result, and gets text as UTF-8. A Daedalus argument `F` that is no function is `SL_NONE`.
 sl_status sl_bind_untagged(const struct sl_machine *machine,
                            sl_binding binding,
                            sl_string name,
@@ -1373,7 +1478,8 @@ sl_status sl_bind_untagged(const struct sl_machine *machine,
                            struct sl_user user,
                            bool *is_used);
 
-// Runs a host function in place of a script's from its next call on, even where that has been inlined.
+// Overrides a script function: a host function runs in its place from its next call on, even where
+// the script function has been inlined. The signature is as for `sl_bind`.
 sl_status sl_override(const struct sl_machine *machine,
                       sl_string name,
                       sl_string signature,
@@ -1383,209 +1489,234 @@ sl_status sl_override(const struct sl_machine *machine,
 // Undoes `sl_override`. For Interstate '76 and PxdScript it undoes `sl_bind` too.
 sl_status sl_remove_override(const struct sl_machine *machine, sl_string name);
 
-// What scripts call and nobody supplies, apart from a default. For GSC and Pathologic, a method starts with `.`,
-// and `/` is followed by the number of arguments. For Daedalus it is every external that is declared.
-sl_status sl_unbound(const struct sl_machine *machine,
-                     sl_texts *names);
+// Gets the names that scripts call and that are not bound, whether or not there is a default
+// function. For GSC and Pathologic, a method's name starts with `.`, and a `/` is followed by the
+// number of arguments. For Daedalus, every declared external counts, even if no script calls it.
+sl_status sl_unbound(const struct sl_machine *machine, sl_texts *names);
 
-// In a host function, its call.
+// Gets a description of the call in progress. Only a host function may call this.
 sl_status sl_current_call(const struct sl_machine *machine, struct sl_call *call);
 
-// In a Pathologic native or override, writes an argument; a method's receiver does not count. In an
-// Interstate '76 override, writes what one refers to.
+// Writes the argument at `index` of the call in progress, in a Pathologic native or override. A
+// method's receiver is not counted. In an Interstate '76 override, it writes the value that the
+// argument refers to.
 sl_status sl_set_argument(const struct sl_machine *machine, size_t index, struct sl_value value);
 
-// In a host function or at a stop, the script calls that are active.
+// Gets the script calls that are active. Call it from a host function, or from the callback of
+// `sl_on_break`.
 sl_status sl_stack_trace(const struct sl_machine *machine, sl_trace *trace);
 
-// Sets the function for stops.
+// Sets the callback that is called when a script stops at a breakpoint or a single step.
 sl_status sl_on_break(const struct sl_machine *machine, sl_break_fn function, struct sl_user user);
 
-// Sets or clears a breakpoint at a function and a position, as a stack trace or a listing gives them. While
-// it has any, that function alone is interpreted.
+// Sets a breakpoint if `is_set` is true, and otherwise clears it. `function` and `position` are as
+// in a stack trace or a listing. A function is interpreted while it has any breakpoint, and other
+// functions are not affected.
 sl_status sl_set_breakpoint(const struct sl_machine *machine,
                             sl_string function,
                             uint32_t position,
                             bool is_set);
 
-// At a stop, the values of one of the active calls, counted from the newest. docs/embedding.md says what
-// they are in each VM. One of PxdScript's is an `SL_INT` that has a `text` too.
-sl_status sl_frame_values(const struct sl_machine *machine,
-                          size_t frame,
-                          sl_values *values);
+// Gets the values of one active call, in the callback of `sl_on_break`. `frame` is 0 for the
+// newest call. docs/embedding.md says what the values are in each VM. A PxdScript value is an
+// `SL_INT` that also has a `text`.
+sl_status sl_frame_values(const struct sl_machine *machine, size_t frame, sl_values *values);
 
-// Those that are alive, or in Pathologic those that have not been removed.
+// Gets the instances that are alive. In Pathologic, it gets all that have not been removed.
 sl_status sl_instances(const struct sl_machine *machine, sl_handles *instances);
 
-// What one does next, and the time at which it wakes if it is `SL_ASLEEP`.
+// Gets an instance's state. If that is `SL_ASLEEP`, `wake` is set to the time at which the
+// instance wakes.
 sl_status sl_instance_state(const struct sl_machine *machine,
                             uint64_t instance,
                             sl_state *state,
                             uint64_t *wake);
 
-// Its active calls.
+// Gets an instance's active calls.
 sl_status sl_instance_trace(const struct sl_machine *machine, uint64_t instance, sl_trace *trace);
 
-// Ends and removes one, after its turn if that is in progress.
+// Ends and removes an instance. If its turn is in progress, that happens after the turn.
 sl_status sl_instance_kill(const struct sl_machine *machine, uint64_t instance);
 
-// Starts to record all that the host does with a machine, for `scriptlift replay`. The file is replaced. It begins
-// with the machine's whole state, so it holds the game's data. A recording cannot start in a callback, or while there
-// is one. A later error in writing ends the recording, and `sl_stop_recording` reports it.
-sl_status sl_record(const struct sl_machine *machine,
-                    sl_string path);
+// Starts to record all that the host does with a machine, for `scriptlift replay`. Any file at
+// `path` is replaced. The recording begins with the machine's whole state, so it holds the game's
+// data.
+//
+// A recording cannot start in a callback, or while another is in progress. A later write error
+// ends the recording, and `sl_stop_recording` reports it.
+sl_status sl_record(const struct sl_machine *machine, sl_string path);
 
-// Ends any recording, as freeing the machine does. It fails if the recording could not all be written.
+// Ends any recording, as freeing the machine does. Fails if some of the recording could not be
+// written.
 sl_status sl_stop_recording(const struct sl_machine *machine);
 
-// Follows a function as scripts pass it, through any func variables, to its symbol.
+// Gets the symbol of the function that `index` stands for. `index` is a function value as scripts
+// pass it, and is followed through any `func` variables.
 sl_status sl_daedalus_resolve_function(const struct sl_machine *machine,
                                        int32_t index,
                                        uint32_t *function);
 
-// Remembers the values of all variables.
+// Records the values of all variables, for `sl_daedalus_changed_variables` to compare with.
 sl_status sl_daedalus_mark_variables(const struct sl_machine *machine);
 
-// Those that differ from the last mark, or else from the file.
+// Gets the variables that have changed since the last `sl_daedalus_mark_variables`. If there has
+// been no mark, they are compared with the file.
 sl_status sl_daedalus_changed_variables(const struct sl_machine *machine,
                                         struct sl_list_sl_variable *variables);
 
-// Sets the error policy of ZenKit's lenient handler, under which ports run the games.
+// Sets the error policy to that of ZenKit's lenient handler, under which ports run the games.
 sl_status sl_daedalus_be_lenient(const struct sl_machine *machine);
 
-// Takes the first 1,024 accesses to null that have been logged since the last time.
+// Gets the first 1,024 accesses to null that have been logged since the last call, and clears the
+// log.
 sl_status sl_daedalus_take_null_accesses(const struct sl_machine *machine,
                                          struct sl_list_sl_null_access *accesses);
 
-// The variables that are not constant, by their names, so that they survive a patched mod. An object is saved
-// as its tag.
-sl_status sl_daedalus_save_globals(const struct sl_machine *machine,
-                                   struct sl_bytes *save);
+// Saves the variables that are not constant. They are saved by name, so that the save survives a
+// patch to the mod. An object is saved as its tag, which `sl_daedalus_set_tag` sets.
+sl_status sl_daedalus_save_globals(const struct sl_machine *machine, struct sl_bytes *save);
 
-// Sets those variables, and names the ones that no longer fit. Make and tag the objects first. A blank
-// object with the tag of one that lived in the host is waiting until it is attached.
+// Restores the variables that `sl_daedalus_save_globals` has saved. `skipped` is set to the names
+// of those that no longer match the program.
+//
+// Create and tag the objects first. A blank object with the tag of one whose members were in the
+// host is waiting until it is attached: see `sl_daedalus_waiting_objects`.
 sl_status sl_daedalus_restore_globals(const struct sl_machine *machine,
                                       struct sl_bytes save,
                                       sl_texts *skipped);
 
-// Runs a script function to its end, even if it is overridden. With no place for it, a result is not read.
+// Runs a script function to its end, even if it is overridden. `function` is the index of its
+// symbol. If `result` is null, no result is read.
 sl_status sl_daedalus_call(const struct sl_machine *machine,
                            uint32_t function,
                            sl_values arguments,
                            struct sl_value *result);
 
-// Runs a function that has no parameters as `sl_daedalus_call` does, and reads no result. It is faster.
-sl_status sl_daedalus_call_void(const struct sl_machine *machine,
-                                uint32_t function);
+// Runs a function that has no parameters, and reads no result. This is a faster form of
+// `sl_daedalus_call`.
+sl_status sl_daedalus_call_void(const struct sl_machine *machine, uint32_t function);
 
-// Runs a function that has no parameters and returns an int, as `sl_daedalus_call` does. It is faster.
+// Runs a function that has no parameters and returns an int. This is a faster form of
+// `sl_daedalus_call`.
 sl_status sl_daedalus_call_int(const struct sl_machine *machine,
                                uint32_t function,
                                int32_t *result);
 
-// Runs a script function as `sl_daedalus_call` does, with values that cross without their types.
+// Runs a script function as `sl_daedalus_call` does, with untagged values. `types` has the number
+// and the types of the arguments, and the type of the result.
 sl_status sl_daedalus_call_untagged(const struct sl_machine *machine,
                                     uint32_t function,
                                     const struct sl_call_types *types,
                                     const union sl_untagged *arguments,
                                     union sl_untagged *result);
 
-// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and `Hlp_StrCmp` to the
-// library's own functions, where the scripts declare them as Gothic does, and gives the symbols that it has
-// bound. `Hlp_StrCmp` tells letter cases apart, and `FloatToString` gives six decimals.
-sl_status sl_daedalus_bind_pure_externals(const struct sl_machine *machine,
-                                          sl_symbols *bound);
+// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and
+// `Hlp_StrCmp` to the library's own functions, where the scripts declare them as Gothic does.
+// `bound` is set to the symbols that were bound. `Hlp_StrCmp` is case-sensitive, and
+// `FloatToString` writes six decimals.
+sl_status sl_daedalus_bind_pure_externals(const struct sl_machine *machine, sl_symbols *bound);
 
-// Makes an object for an instance and initialises it. The host holds each object that it makes, until it
-// releases that. The low 32 bits of a handle differ between the objects that exist, and are small, so a host can
-// index a table by them.
+// Creates an object for an instance symbol, and runs the instance's code to initialise it. The
+// host holds each object that it creates until it calls `sl_daedalus_release`.
+//
+// The low 32 bits of a handle are small, and differ between the objects that exist, so a host can
+// use them to index a table.
 sl_status sl_daedalus_instantiate(const struct sl_machine *machine,
                                   uint32_t instance,
                                   uint64_t *object);
 
-// Makes a blank object of the class that a symbol is or leads to, and runs no code. With callbacks, one that
-// `is_classless` has the members of every class.
+// Creates a blank object, and runs no code. Its class is the symbol `origin`, or the class that
+// the parents of `origin` lead to. If `is_classless` is true, the object has no class, and with
+// callbacks it has the members of every class.
 sl_status sl_daedalus_create_object(const struct sl_machine *machine,
                                     uint32_t origin,
                                     bool is_classless,
                                     uint64_t *object);
 
-// Puts an object in an instance's variable, makes that instance its origin, and runs the instance's code on
-// it. `sl_daedalus_set` does the first alone. The object must have the instance's class, or none.
+// Stores an object in an instance's variable, makes that instance the object's origin, and runs
+// the instance's code on it. To only store the object, use `sl_daedalus_set`. The object must have
+// the instance's class, or no class.
 sl_status sl_daedalus_initialise(const struct sl_machine *machine,
                                  uint32_t instance,
                                  uint64_t object);
 
-// Gives all the members of one object's class to another object.
+// Copies all the members of the class of the object `from` to the object `to`.
 sl_status sl_daedalus_copy_members(const struct sl_machine *machine, uint64_t from, uint64_t to);
 
-// Holds an object once more.
+// Adds one to the number of times that the host holds an object.
 sl_status sl_daedalus_retain(const struct sl_machine *machine, uint64_t object);
 
-// Holds it once less. It is freed some time after neither the host nor a script does.
+// Subtracts one from the number of times that the host holds an object. The object is freed some
+// time after neither the host nor a script holds it.
 sl_status sl_daedalus_release(const struct sl_machine *machine, uint64_t object);
 
-// Whether scripts still refer to an object: from a variable, from the stack, or as the current object of a call. It
-// searches all the variables.
+// Gets whether scripts still refer to an object: from a variable, from the stack, or as the
+// current object of a call. This searches all the variables.
 sl_status sl_daedalus_is_referenced(const struct sl_machine *machine,
                                     uint64_t object,
                                     bool *is_referenced);
 
-// Makes `sl_daedalus_next_unreferenced` give an object as soon as no script refers to it.
+// Starts to watch an object, so that `sl_daedalus_next_unreferenced` returns it as soon as no
+// script refers to it.
 sl_status sl_daedalus_watch(const struct sl_machine *machine, uint64_t object);
 
-// Gives one of the watched objects that no script refers to, and stops watching it. It gives 0 if there is none, or
-// if the machine cannot be changed now. It sets no error.
+// Returns one of the watched objects that no script refers to, and stops watching it. Returns 0 if
+// there is none, or if the machine cannot be changed now. This function sets no error.
 uint64_t sl_daedalus_next_unreferenced(const struct sl_machine *machine);
 
-// Says whether `sl_daedalus_next_unreferenced` and `sl_daedalus_take_null_accesses` may have something to give,
-// as a sum of `SL_PENDING_` flags. It is 0 if the machine cannot be changed now. It sets no error, and is fast.
+// Returns `SL_PENDING_` flags that say whether `sl_daedalus_next_unreferenced` and
+// `sl_daedalus_take_null_accesses` may have something to report. Returns 0 if the machine cannot
+// be changed now. This function sets no error, and is fast.
 uint32_t sl_daedalus_pending(const struct sl_machine *machine);
 
-// Frees now the objects that nobody holds.
+// Collects garbage: frees the objects that neither the host nor a script holds.
 sl_status sl_daedalus_collect(const struct sl_machine *machine);
 
-// Sets who hears of the objects that are freed. Freeing the machine tells nobody.
+// Sets a callback that is called for each object that is freed. Freeing the machine does not call
+// it.
 sl_status sl_daedalus_on_free(const struct sl_machine *machine,
                               sl_free_fn function,
                               struct sl_user user);
 
-// The objects that have not been freed.
+// Gets the objects that have not been freed.
 sl_status sl_daedalus_objects(const struct sl_machine *machine, sl_handles *objects);
 
-// The objects that lived in the host when the machine was saved, and that have not been attached again since
-// it was restored. Using a member of one is a `waiting` fault, or an error.
-sl_status sl_daedalus_waiting_objects(const struct sl_machine *machine,
-                                      sl_handles *objects);
+// Gets the waiting objects. An object is waiting if its members were in the host when the machine
+// was saved, and it has not been attached again since the restore. Using one of its members is a
+// `waiting` fault for a script, and an error for the host.
+sl_status sl_daedalus_waiting_objects(const struct sl_machine *machine, sl_handles *objects);
 
-// An object's class, or `SL_NONE` if it is classless.
+// Gets an object's class, or `SL_NONE` if it is classless.
 sl_status sl_daedalus_class_of(const struct sl_machine *machine,
                                uint64_t object,
                                uint32_t *class_symbol);
 
-// The struct that an object is attached to, or null if it has none or is not of this class. Use it for the
-// objects that scripts pass, since they can pass one of any class.
+// Gets the struct that an object is attached to, or null if it has none or its class is not
+// `class_symbol`. Use this for the objects that scripts pass, since they can pass one of any
+// class.
 sl_status sl_daedalus_struct_of(const struct sl_machine *machine,
                                 uint64_t object,
                                 uint32_t class_symbol,
                                 void **host_struct);
 
-// The struct that an object is attached to, whatever its class. It is null if there is none, and wherever
-// `sl_daedalus_object` would fail. It sets no error, and is faster.
-void *sl_daedalus_host_struct(const struct sl_machine *machine,
-                              uint64_t object);
+// Returns the struct that an object is attached to, whatever its class. Returns null if there is
+// none, and wherever `sl_daedalus_object` would fail. This function sets no error, and is faster
+// than that one.
+void *sl_daedalus_host_struct(const struct sl_machine *machine, uint64_t object);
 
-// What is known of an object.
+// Gets an object's origin, its tag, and the struct that it is attached to.
 sl_status sl_daedalus_object(const struct sl_machine *machine,
                              uint64_t object,
                              struct sl_object_info *info);
 
-// Sets the number that the host keeps with an object: a pointer, or an id for saves.
+// Sets an object's tag, which is a number that the host keeps with it, such as a pointer or an id
+// for saves.
 sl_status sl_daedalus_set_tag(const struct sl_machine *machine, uint64_t object, uint64_t tag);
 
-// Says which struct the objects of a class are attached to from now on. It is no error if the two differ:
-// `misfits` says how in words, and what the struct has no place for lives in the machine. `texts` may be null
-// if no field is a string.
+// Describes the struct that the objects of a class are attached to from now on. It is not an error
+// if the struct and the class differ: `misfits` is set to a message for each difference, and
+// members that have no field are stored in the machine. `texts` accesses the string fields, and
+// may be null if there are none.
 sl_status sl_daedalus_bind_class(const struct sl_machine *machine,
                                  uint32_t class_symbol,
                                  struct sl_list_sl_field fields,
@@ -1593,7 +1724,8 @@ sl_status sl_daedalus_bind_class(const struct sl_machine *machine,
                                  struct sl_user user,
                                  sl_texts *misfits);
 
-// Binds a class as `sl_daedalus_bind_class` does, with accessors that lend its strings, which is faster.
+// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without
+// copying them, which is faster. `assign` writes a string.
 sl_status sl_daedalus_bind_class_with_views(const struct sl_machine *machine,
                                             uint32_t class_symbol,
                                             struct sl_list_sl_field fields,
@@ -1602,37 +1734,36 @@ sl_status sl_daedalus_bind_class_with_views(const struct sl_machine *machine,
                                             struct sl_user user,
                                             sl_texts *misfits);
 
-// Makes a struct the home of an object's members. Nothing is copied, and native code uses its ints and floats
-// directly. The host owns it, and must keep it where it is until the object is detached or freed, or the
-// machine is.
+// Attaches an object to a struct, which stores the object's members from now on. Nothing is
+// copied, and native code uses the struct's ints and floats directly. The host owns the struct,
+// and must not move it until the object is detached or freed, or the machine is freed.
 sl_status sl_daedalus_attach_struct(const struct sl_machine *machine,
                                     uint64_t object,
                                     void *host_struct);
 
-// Attaches a struct as `sl_daedalus_attach_struct` does, but refuses an object that is not of the class that
-// the struct is for.
+// Attaches a struct as `sl_daedalus_attach_struct` does, but fails if the object's class is not
+// `class_symbol`.
 sl_status sl_daedalus_attach_struct_of_class(const struct sl_machine *machine,
                                              uint64_t object,
                                              uint32_t class_symbol,
                                              void *host_struct);
 
-// Puts an object's members behind a callback.
+// Attaches an object to a callback, which reads and writes its members from now on.
 sl_status sl_daedalus_attach_callbacks(const struct sl_machine *machine,
                                        uint64_t object,
                                        sl_member_fn function,
                                        struct sl_user user);
 
-// Sets the callback for the members that the host's objects have no other place for. Those are all the members of a
-// classless object without a callback of its own, and whatever an object in a struct lacks: the members that the
-// struct has no field for, and those of other classes.
+// Sets the callback for the members of the host's objects that have no other storage. Those are
+// all the members of a classless object without a callback of its own, and whatever an object in a
+// struct lacks: the members that the struct has no field for, and those of other classes.
 sl_status sl_daedalus_set_default_members(const struct sl_machine *machine,
                                           sl_member_fn function,
                                           struct sl_user user);
 
-// Copies an object's members into the machine, so that the host may destroy its struct. It may do so after
-// an error too: the object is then waiting, as after a restore.
-sl_status sl_daedalus_detach(const struct sl_machine *machine,
-                             uint64_t object);
+// Copies an object's members into the machine, so that the host may destroy its struct. The host
+// may destroy the struct even if this fails: the object is then waiting, as after a restore.
+sl_status sl_daedalus_detach(const struct sl_machine *machine, uint64_t object);
 
 // Opens the Gothic archive at a path, under the configuration's limits on loading.
 sl_status sl_daedalus_pack_open(const struct sl_config *config,
@@ -1644,7 +1775,7 @@ sl_status sl_daedalus_pack_load(const struct sl_config *config,
                                 struct sl_bytes file,
                                 struct sl_daedalus_pack **pack);
 
-// Lists the files of a Gothic archive, each with its folders.
+// Gets the names of the files in a Gothic archive, each with its folders.
 sl_status sl_daedalus_pack_names(const struct sl_daedalus_pack *pack, sl_texts *names);
 
 // Reads a file of a Gothic archive, and decompresses it if need be. The name may be in any letter case,
@@ -1656,134 +1787,142 @@ sl_status sl_daedalus_pack_read(struct sl_daedalus_pack *pack,
 // Closes a Gothic archive.
 void sl_daedalus_pack_free(struct sl_daedalus_pack *pack);
 
-// Sets the error policy as `sl_on_fault` does, but with raw access. Under `SL_CONTINUE` nothing is pushed for an
-// operator or a push that has faulted, and the script goes on at the position that `sl_raw_registers` gives.
+// Sets the error policy as `sl_on_fault` does, but this policy may use the `sl_raw_` functions.
+// Under `SL_CONTINUE` nothing is pushed for an operator or a push that has faulted, and the script
+// continues at the position that `sl_raw_registers` reports.
 sl_status sl_daedalus_on_fault_naked(const struct sl_machine *machine,
                                      sl_raw_fault_fn policy,
                                      struct sl_user user);
 
-// In any callback, the address of the instruction that the innermost script is carrying out. It is `SL_NONE` if no
-// script is running, or the machine cannot be read now. It sets no error.
+// Returns the address of the instruction that the innermost script is executing, in any callback.
+// Returns `SL_NONE` if no script is running, or if the machine cannot be read now. This function
+// sets no error.
 uint32_t sl_daedalus_instruction_address(const struct sl_machine *machine);
 
-// Binds an external or overrides a function, but pops no argument and pushes no result.
+// Binds an external or overrides a function, whose symbol is `routine`. The library pops no
+// argument and pushes no result: the callback does that with the `sl_raw_` functions.
 sl_status sl_daedalus_bind_naked(const struct sl_machine *machine,
                                  uint32_t routine,
                                  sl_raw_fn function,
                                  struct sl_user user);
 
-// Makes each `pushv` and `pushvi` of some symbols call `trap` instead of pushing, or push again if that is
-// null. Native code calls out for a constant int that stands alone as a statement, as Ikarus's `end` does. A
-// function that has any other trap is interpreted from now on.
+// Makes each `pushv` and `pushvi` of the given symbols call `trap` instead of pushing. If `trap`
+// is null, they push again.
+//
+// Native code can call the trap of a constant int that stands alone as a statement, as Ikarus's
+// `end` does. A function that has any other trap is interpreted from now on.
 sl_status sl_daedalus_set_trap(const struct sl_machine *machine,
                                sl_symbols symbols,
                                sl_raw_fn trap,
                                struct sl_user user);
 
-// Makes each later call of a function that is active already save its locals, and put them back when it ends.
-sl_status sl_daedalus_save_locals(const struct sl_machine *machine,
-                                  uint32_t function);
+// Makes each later recursive call of a function save the function's locals, and restore them when
+// it ends. A call is recursive if the function is already active.
+sl_status sl_daedalus_save_locals(const struct sl_machine *machine, uint32_t function);
 
 // Undoes `sl_daedalus_save_locals`, also for the calls that are in progress.
 sl_status sl_daedalus_stop_saving_locals(const struct sl_machine *machine, uint32_t function);
 
-// The address at which the script will go on, which is `SL_NONE` except in a callback that can move it; and the
-// object whose members are pushed.
-sl_status sl_raw_registers(const struct sl_machine *machine,
-                           uint32_t *position,
-                           uint64_t *current);
+// Gets the position and the current object. `position` is the address at which the script will
+// continue, and is `SL_NONE` except in a callback that can move it. `current` is the object whose
+// members are pushed.
+sl_status sl_raw_registers(const struct sl_machine *machine, uint32_t *position, uint64_t *current);
 
-// Makes the script go on at another instruction, in the same frame.
+// Makes the script continue at the instruction at `address`, in the same frame.
 sl_status sl_raw_set_position(const struct sl_machine *machine, uint32_t address);
 
-// Makes an object current, or null (0).
+// Sets the current object, whose members are pushed. 0 is null.
 sl_status sl_raw_set_current(const struct sl_machine *machine, uint64_t object);
 
-// The number of entries on the stack.
+// Gets the number of entries on the data stack.
 sl_status sl_raw_height(const struct sl_machine *machine, size_t *height);
 
-// How many of the active calls belong to the host's innermost call into scripts. A fault that fails ends those.
-sl_status sl_raw_depth(const struct sl_machine *machine,
-                       size_t *depth);
+// Gets the number of active calls that belong to the host's innermost call into scripts. Those are
+// the calls that a fault ends under `SL_FAIL`.
+sl_status sl_raw_depth(const struct sl_machine *machine, size_t *depth);
 
-// The entry so far below the top, from 0. It is neither read nor popped.
+// Gets the stack entry that is `depth` below the top, where 0 is the top. The entry is not popped,
+// and a reference is not followed.
 sl_status sl_raw_peek(const struct sl_machine *machine, size_t depth, struct sl_value *entry);
 
-// Pops an entry, and reads it as a script would as `SL_INT`, `SL_FLOAT`, `SL_TEXT` or `SL_OBJECT`. As
-// `SL_VOID` it is not read, and may be an `SL_REFERENCE`.
-sl_status sl_raw_pop(const struct sl_machine *machine,
-                     sl_type wanted,
-                     struct sl_value *value);
+// Pops a stack entry, and reads it as a script would, as the type `wanted`: `SL_INT`, `SL_FLOAT`,
+// `SL_TEXT` or `SL_OBJECT`. If `wanted` is `SL_VOID`, a reference is not followed, so the value
+// may be an `SL_REFERENCE`.
+sl_status sl_raw_pop(const struct sl_machine *machine, sl_type wanted, struct sl_value *value);
 
-// Pops the top entry and reads it as `sl_raw_pop` does, if that neither fails, is logged, nor calls the host.
-// Otherwise it leaves the stack as it is, and gives false. It sets no error, and is faster. Text is valid until
-// the machine is next used.
-bool sl_raw_try_pop(const struct sl_machine *machine,
-                    sl_type wanted,
-                    union sl_untagged *value);
+// Pops the top stack entry and reads it as `sl_raw_pop` does, if that would not fail, be logged or
+// call the host. Otherwise it leaves the stack unchanged, and returns false. It sets no error, and
+// is faster than `sl_raw_pop`. Text is valid until the machine is next used.
+//
+// If `value` is null, nothing is popped.
+bool sl_raw_try_pop(const struct sl_machine *machine, sl_type wanted, union sl_untagged *value);
 
-// Pops the top entry if it is a reference, readable or not, and gives what it refers to. Otherwise it leaves the
-// stack as it is, and gives false. It sets no error, and is faster than `sl_raw_pop`.
-bool sl_raw_try_pop_reference(const struct sl_machine *machine,
-                              struct sl_variable *variable);
+// Pops the top stack entry if it is a reference, readable or not, and gets the variable that it
+// refers to. Otherwise it leaves the stack unchanged, and returns false. It sets no error, and is
+// faster than `sl_raw_pop`.
+//
+// If `variable` is null, nothing is popped.
+bool sl_raw_try_pop_reference(const struct sl_machine *machine, struct sl_variable *variable);
 
-// Pops an entry without reading it, and says whether it was a reference, and what its type was. That is `SL_VOID`
-// for a reference to a symbol that holds no value.
-sl_status sl_raw_discard(const struct sl_machine *machine,
-                         bool *is_reference,
-                         sl_type *its_type);
+// Pops a stack entry without reading it, and gets its type and whether it was a reference. The
+// type is `SL_VOID` for a reference to a symbol that holds no value.
+sl_status sl_raw_discard(const struct sl_machine *machine, bool *is_reference, sl_type *its_type);
 
-// Pushes a value or an `SL_REFERENCE`.
+// Pushes a value or an `SL_REFERENCE` on the data stack.
 sl_status sl_raw_push(const struct sl_machine *machine, struct sl_value value);
 
-// Runs a body whose arguments are on the stack, and leaves its result there.
+// Runs the code of a function whose arguments are already on the data stack, and leaves its result
+// there.
 sl_status sl_raw_call(const struct sl_machine *machine, uint32_t function);
 
-// The number of symbols, and the length of the code in bytes.
+// Gets a Daedalus module's number of symbols, and the length of its code in bytes.
 sl_status sl_daedalus_sizes(const struct sl_module *module, uint32_t *symbols, uint32_t *code);
 
-// Finds a symbol, in any letter case.
+// Finds the index of the symbol that has a name, in any letter case.
 sl_status sl_daedalus_find(const struct sl_module *module, sl_string name, uint32_t *symbol);
 
-// A symbol's header.
+// Gets the decoded header of the symbol at `index`.
 sl_status sl_daedalus_symbol(const struct sl_module *module,
                              uint32_t index,
                              struct sl_symbol_info *header);
 
-// A symbol's header as the file has it, for a host that makes its own sense of that. Nothing is copied.
+// Gets a symbol's header as the file has it, for a host that interprets the header itself. Nothing
+// is copied.
 sl_status sl_daedalus_encoded_symbol(const struct sl_module *module,
                                      uint32_t index,
                                      struct sl_encoded_symbol *header);
 
-// The function, prototype or instance whose code holds an address: the last that starts at or before it.
+// Finds the function, prototype or instance whose code contains an address. That is the last one
+// that starts at or before the address.
 sl_status sl_daedalus_symbol_at_address(const struct sl_module *module,
                                         uint32_t address,
                                         uint32_t *symbol);
 
-// The bytes of the code, which are valid for as long as the module, and the length that the file states for them.
-// That is more if the file ends early.
+// Gets the bytes of the code, which are valid for as long as the module. `stated_size` is set to
+// the length that the file states for the code, which is greater if the file ends early.
 sl_status sl_daedalus_code(const struct sl_module *module,
                            struct sl_list_u8 *code,
                            uint32_t *stated_size);
 
-// Makes a table of all the symbols' headers, for a host that asks about many. It outlives the module.
+// Creates a table of all the symbols' headers, for a host that asks about many. The table may
+// outlive the module.
 sl_status sl_daedalus_symbol_table_new(const struct sl_module *module,
                                        struct sl_symbol_table **table);
 
-// The headers in a table, by index. They and their text and lists are valid until the table is freed, and all
-// threads may read them.
+// Gets the headers in a table, in the order of the symbols' indices. They and their text and lists
+// are valid until the table is freed, and all threads may read them.
 sl_status sl_daedalus_symbol_table_headers(const struct sl_symbol_table *table,
                                            struct sl_list_sl_symbol_info *headers);
 
 // Frees a table of symbols.
 void sl_daedalus_symbol_table_free(struct sl_symbol_table *_table);
 
-// The constant instances of a class, as ZenKit enumerates them.
+// Gets the constant instances of a class, as ZenKit enumerates them.
 sl_status sl_daedalus_instances_of(const struct sl_module *module,
                                    uint32_t class_symbol,
                                    sl_symbols *instances);
 
-// Decodes the bytes at an address.
+// Decodes the instruction at an address.
 sl_status sl_daedalus_instruction_at(const struct sl_module *module,
                                      uint32_t address,
                                      struct sl_instruction *instruction);
@@ -1834,37 +1973,39 @@ sl_status sl_daedalus_get_text(const struct sl_machine *machine,
                                struct sl_variable variable,
                                struct sl_bytes *value);
 
-// Runs random scripts in the interpreter and as native code, and compares. It needs the feature `fuzz`.
-sl_status sl_fuzz(const struct sl_fuzz_options *options,
-                  struct sl_fuzz_report *report);
+// Runs random scripts in the interpreter and as native code, and compares the runs. The library
+// must have been built with the feature `fuzz`.
+sl_status sl_fuzz(const struct sl_fuzz_options *options, struct sl_fuzz_report *report);
 
-// Starts a thread with `receiver` as `self`, and runs it until it first waits. It has a result if it ends
-// instead.
+// Starts a GSC thread with `receiver` as `self`, and runs it until it first waits. If the thread
+// ends without waiting, `result` is set to its result.
 sl_status sl_gsc_start(const struct sl_machine *machine,
                        uint64_t function,
                        uint64_t receiver,
                        sl_values arguments,
                        struct sl_value *result);
 
-// Ends the frames that have an endon for an event, and queues the threads that wait for it.
+// Notifies an event on an object. This ends the frames that have an `endon` for the event, and
+// queues the threads that wait for it.
 sl_status sl_gsc_notify(const struct sl_machine *machine,
                         uint64_t object,
                         sl_string event,
                         sl_values arguments);
 
-// Runs the threads that are due, and goes on to the next tick.
+// Runs the GSC threads that are due, and advances to the next tick.
 sl_status sl_gsc_tick(const struct sl_machine *machine);
 
-// Runs the threads that are due, and stays in this tick.
+// Runs the GSC threads that are due, and stays in the current tick.
 sl_status sl_gsc_drain(const struct sl_machine *machine);
 
-// How it stands.
+// Gets the status of a GSC machine.
 sl_status sl_gsc_get_status(const struct sl_machine *machine, struct sl_gsc_status *status);
 
-// The threads, and what each waits for.
+// Gets the GSC threads, and what each waits for.
 sl_status sl_gsc_threads(const struct sl_machine *machine, struct sl_list_sl_gsc_thread *threads);
 
-// Sends later calls of one function to another, as a script's `replacefunc` does.
+// Redirects later calls of the function `from` to the function `to`, as a script's `replacefunc`
+// does.
 sl_status sl_gsc_redirect(const struct sl_machine *machine, uint64_t from, uint64_t to);
 
 // Sets the int that `#animtree` gives for a tree.
@@ -1872,133 +2013,136 @@ sl_status sl_gsc_set_animation_tree(const struct sl_machine *machine,
                                     sl_string name,
                                     int32_t number);
 
-// The hash by which a dvar is known.
+// Computes the hash of a dvar's name, by which the dvar is identified.
 sl_status sl_gsc_hash(sl_string name, uint32_t *hash);
 
-// The value of one of the VM's own dvars, which scripts set with `setdvar`. It is `SL_TEXT`, or `SL_VOID` if
-// the dvar has never been set. This does not ask the callback of `sl_gsc_on_dvar`.
-sl_status sl_gsc_get_dvar(const struct sl_machine *machine,
-                          sl_string name,
-                          struct sl_value *value);
+// Gets the value of one of the VM's own dvars, which scripts set with `setdvar`. It is `SL_TEXT`,
+// or `SL_VOID` if the dvar has never been set. This does not ask the callback of `sl_gsc_on_dvar`.
+sl_status sl_gsc_get_dvar(const struct sl_machine *machine, sl_string name, struct sl_value *value);
 
-// Sets one of the VM's own dvars to a copy of `text`, as a script's `setdvar` does. They are part of a save.
-sl_status sl_gsc_set_dvar(const struct sl_machine *machine,
-                          sl_string name,
-                          struct sl_bytes text);
+// Sets one of the VM's own dvars to a copy of `text`, as a script's `setdvar` does. These dvars
+// are part of a save.
+sl_status sl_gsc_set_dvar(const struct sl_machine *machine, sl_string name, struct sl_bytes text);
 
-// Sets who is told of every error.
+// Sets a callback that is called for every script error.
 sl_status sl_gsc_on_error(const struct sl_machine *machine,
                           sl_gsc_error_fn function,
                           struct sl_user user);
 
-// Sets where `print` and `println` write.
+// Sets the callback that receives the text of `print` and `println`.
 sl_status sl_gsc_on_print(const struct sl_machine *machine,
                           sl_gsc_print_fn function,
                           struct sl_user user);
 
-// Sets who is asked for dvars.
+// Sets the callback that is asked for the values of dvars.
 sl_status sl_gsc_on_dvar(const struct sl_machine *machine,
                          sl_gsc_dvar_fn function,
                          struct sl_user user);
 
-// A linker that asks the host for each module. It takes only the limits of `config`.
+// Creates a linker that calls `supply` for each module. It uses only the limits of `config`.
 sl_status sl_gsc_linker_new(const struct sl_config *config,
                             sl_gsc_supply_fn supply,
                             struct sl_user user,
                             bool runs_developer_blocks,
                             struct sl_gsc_linker **linker);
 
-// One that finds them in folders, later ones on top, with the first of some extensions that exists.
+// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence.
+// It uses the first of `extensions` for which a file exists.
 sl_status sl_gsc_linker_open(const struct sl_config *config,
                              sl_strings roots,
                              sl_strings extensions,
                              bool runs_developer_blocks,
                              struct sl_gsc_linker **linker);
 
-// Sets the builtins that come before script functions of the same name, for the programs that are linked
-// from now on. A method's name starts with a dot. By default they are `addspawnpoints`, `clearspawnpoints`,
-// `.suicide` and `vectorcross`, as in the game.
-sl_status sl_gsc_linker_set_builtins_first(const struct sl_gsc_linker *linker,
-                                           sl_strings names);
+// Sets the builtins that take precedence over script functions of the same name, for the programs
+// that are linked from now on. A method's name starts with a dot. By default they are
+// `addspawnpoints`, `clearspawnpoints`, `.suicide` and `vectorcross`, as in the game.
+sl_status sl_gsc_linker_set_builtins_first(const struct sl_gsc_linker *linker, sl_strings names);
 
-// Links the modules at some paths, and all that they include.
+// Links the GSC modules at `paths`, and all that they include, into one program, and creates an
+// `sl_module` for it.
 sl_status sl_gsc_link(const struct sl_gsc_linker *linker,
                       const struct sl_config *config,
                       sl_strings paths,
                       struct sl_module **module);
 
-// Frees a linker. In its own callback it does nothing but set `sl_last_error`.
+// Frees a linker. In the linker's own callback, this only sets `sl_last_error`.
 void sl_gsc_linker_free(struct sl_gsc_linker *linker);
 
-// What a program has.
+// Gets a description of a linked GSC program.
 sl_status sl_gsc_describe(const struct sl_module *module, struct sl_gsc_program *description);
 
-// Describes each import that hides a builtin, or that a builtin hides.
+// Gets a message for each import that hides a builtin, or that a builtin hides.
 sl_status sl_gsc_shadowings(const struct sl_module *module, sl_texts *shadowings);
 
-// Finds the function `name` of the first module, or `path::name` of any.
+// Finds a function by name. A plain `name` is looked up in the first module, and `path::name` in
+// the module at that path.
 sl_status sl_gsc_function(const struct sl_module *module, sl_string name, uint64_t *function);
 
-// Makes a struct. Scripts that run later may free it, unless it is pinned.
+// Creates a GSC struct. Scripts that run later may free it, unless it is pinned with `sl_gsc_pin`.
 sl_status sl_gsc_new_struct(const struct sl_machine *machine, uint64_t *object);
 
-// Makes an entity that the host knows by `number`. It lives until it is removed.
+// Creates an entity that the host knows by `number`. It lives until it is removed.
 sl_status sl_gsc_new_entity(const struct sl_machine *machine, uint64_t number, uint64_t *object);
 
-// An entity's number.
+// Gets the number by which the host knows an entity.
 sl_status sl_gsc_entity_number(const struct sl_machine *machine, uint64_t object, uint64_t *number);
 
-// The entities that have not been removed.
+// Gets the entities that have not been removed.
 sl_status sl_gsc_entities(const struct sl_machine *machine, sl_handles *objects);
 
 // Removes an entity when the tick ends. Scripts expect a notify of "death" first.
 sl_status sl_gsc_remove_entity(const struct sl_machine *machine, uint64_t object);
 
-// Reads a field that an object stores, or has in its struct. With no object (0) and no name, it reads the variable `game`.
+// Reads a field that is stored in an object, or in the struct that it is attached to. If `object`
+// is 0 and `name` is null, it reads the variable `game`.
 sl_status sl_gsc_get_field(const struct sl_machine *machine,
                            uint64_t object,
                            sl_string name,
                            struct sl_value *value);
 
-// Writes a field that an object stores, or has in its struct. With no object (0) and no name, it writes `game`.
+// Writes a field that is stored in an object, or in the struct that it is attached to. If `object`
+// is 0 and `name` is null, it writes the variable `game`.
 sl_status sl_gsc_set_field(const struct sl_machine *machine,
                            uint64_t object,
                            sl_string name,
                            struct sl_value value);
 
-// An object's stored fields or an array's elements, oldest first: a name or a key, its value, and so on.
+// Gets an object's stored fields or an array's elements, oldest first. The list alternates between
+// a name or a key, and its value.
 sl_status sl_gsc_entries(const struct sl_machine *machine,
                          struct sl_value container,
                          sl_values *entries);
 
-// Makes an array of a key, its value, and so on. Scripts that run later may change it or free it, unless it
-// is pinned.
-sl_status sl_gsc_new_array(const struct sl_machine *machine,
-                           sl_values entries,
-                           uint64_t *array);
+// Creates an array from a list that alternates between a key and its value. Scripts that run later
+// may change or free the array, unless it is pinned with `sl_gsc_pin`.
+sl_status sl_gsc_new_array(const struct sl_machine *machine, sl_values entries, uint64_t *array);
 
-// Holds an object or an array as a script's variable would, or undoes that once.
+// Pins an object or an array if `holds` is true, which keeps it alive as a script's variable
+// would. Otherwise it undoes one pin.
 sl_status sl_gsc_pin(const struct sl_machine *machine, struct sl_value value, bool holds);
 
-// Keeps every entity's field of this name in the host. With no name, it sets instead what any field reads as
-// until it is first set.
+// Binds the field `name` of every entity to a callback, so that the host stores it. If `name` is
+// null, the callback instead supplies the value of any field that has not been set yet.
 sl_status sl_gsc_bind_field(const struct sl_machine *machine,
                             sl_string name,
                             sl_gsc_field_fn function,
                             struct sl_user user);
 
-// Makes a class of entities, which can be attached to structs with these fields. Each is one `SL_INT`, one
-// `SL_FLOAT`, or a vector, which is one `SL_VECTOR` or three `SL_FLOAT`s. The scripts need not use the names.
+// Creates a class of entities, which can be attached to structs with these fields. Each field is
+// one `SL_INT`, one `SL_FLOAT`, or a vector, which is one `SL_VECTOR` or three `SL_FLOAT`s. The
+// scripts need not use the fields' names.
 sl_status sl_gsc_bind_class(const struct sl_machine *machine,
                             struct sl_list_sl_field fields,
                             uint32_t *class_number);
 
-// Keeps the fields of a class in a struct, for one entity. Nothing is copied, and native code reads and writes
-// them directly. Storing a value of another type is a script's error, but an int fits a float. A name that
-// `sl_gsc_bind_field` has bound stays with its callback.
+// Attaches an entity to a struct, which stores the fields of the class `class_number` from now on.
+// Nothing is copied, and native code reads and writes them directly. Storing a value of another
+// type is a script's error, but an int fits a float. A name that `sl_gsc_bind_field` has bound
+// stays with its callback.
 //
-// The struct must stay where it is until the entity is detached, attached elsewhere or removed, or the machine
-// is restored or freed.
+// The struct must stay where it is until the entity is detached, attached elsewhere or removed, or
+// the machine is restored or freed.
 sl_status sl_gsc_attach_struct(const struct sl_machine *machine,
                                uint64_t entity,
                                uint32_t class_number,
@@ -2009,41 +2153,41 @@ sl_status sl_gsc_attach_struct(const struct sl_machine *machine,
 sl_status sl_gsc_detach(const struct sl_machine *machine,
                         uint64_t entity);
 
-// The entities that were attached to structs when the machine was saved, and that have been neither attached
-// nor detached since it was restored. A save does not hold the fields in a struct, so using one is an error.
-sl_status sl_gsc_waiting_entities(const struct sl_machine *machine,
-                                  sl_handles *entities);
+// Gets the entities that were attached to structs when the machine was saved, and that have been
+// neither attached nor detached since it was restored. A save does not hold the fields in a
+// struct, so using one is an error.
+sl_status sl_gsc_waiting_entities(const struct sl_machine *machine, sl_handles *entities);
 
-// A mission's tables.
+// Gets a mission's tables.
 sl_status sl_i76_get_tables(const struct sl_module *module, struct sl_i76_tables *tables);
 
-// Gives each instance that is alive one turn. `clock` is in seconds. Faults are no error of this call.
-sl_status sl_i76_run_frame(const struct sl_machine *machine,
-                           float clock,
-                           sl_faults *faults);
+// Runs one turn of each instance that is alive. `clock` is in seconds. Faults are listed in
+// `faults`, and do not make this call fail.
+sl_status sl_i76_run_frame(const struct sl_machine *machine, float clock, sl_faults *faults);
 
-// Gives one instance one more turn now, also from a host function.
+// Runs one extra turn of an instance now, and gets its state afterwards. A host function may call
+// this too.
 sl_status sl_i76_run_turn(const struct sl_machine *machine, uint64_t instance, sl_state *state);
 
-// The cells that the instances share.
+// Gets the values of the cells, which are the ints that all instances share.
 sl_status sl_i76_get_cells(const struct sl_machine *machine, struct sl_list_i32 *cells);
 
-// Writes one.
+// Writes one of the cells that all instances share.
 sl_status sl_i76_set_cell(const struct sl_machine *machine, size_t index, int32_t value);
 
-// Whether the mission has been won (1) or lost (-1) by the time `clock`, or goes on (0); and whether any
-// turn has started its 802nd instruction.
+// Gets a mission's outcome at the time `clock`: won (1), lost (-1), or still in progress (0).
+// `is_slow` is set to whether any turn has started its 802nd instruction.
 sl_status sl_i76_outcome(const struct sl_machine *machine,
                          float clock,
                          int32_t *outcome,
                          bool *is_slow);
 
-// Makes `rand` draw from the host.
+// Sets the callback from which `rand` draws its numbers, in place of the built-in generator.
 sl_status sl_i76_on_rand(const struct sl_machine *machine,
                          sl_i76_rand_fn function,
                          struct sl_user user);
 
-// Sets a callback for every action, the language's own included.
+// Sets a callback that is called after every action, including those that belong to the language.
 sl_status sl_i76_on_action(const struct sl_machine *machine,
                            sl_i76_action_fn function,
                            struct sl_user user);
@@ -2053,33 +2197,37 @@ sl_status sl_i76_on_turn(const struct sl_machine *machine,
                          sl_i76_turn_fn function,
                          struct sl_user user);
 
-// Makes an instance. Nothing runs yet.
+// Creates an instance of a Pathologic script. The instance does not run yet.
 sl_status sl_pathologic_spawn(const struct sl_machine *machine, uint64_t *instance);
 
-// Runs an instance until it waits, ends or has used its budget. `seconds` have passed since its last run.
+// Runs an instance until it waits, ends or has used its budget. `seconds` is the time since it
+// last ran.
 sl_status sl_pathologic_run(const struct sl_machine *machine,
                             uint64_t instance,
                             float seconds,
                             sl_state *state);
 
-// Runs an event's handler on top of whatever an instance is doing.
+// Sends an event to an instance, and runs the handler on top of whatever the instance is doing.
+// `values` are the handler's arguments.
 sl_status sl_pathologic_send_event(const struct sl_machine *machine,
                                    uint64_t instance,
                                    uint32_t event,
                                    sl_values values,
                                    sl_delivery *delivery);
 
-// The handlers that an event would be looked for in: the current task's, and then the script's.
+// Gets an instance's event handlers in the order in which they are searched: the current task's,
+// and then the script's.
 sl_status sl_pathologic_handlers(const struct sl_machine *machine,
                                  uint64_t instance,
                                  struct sl_list_sl_pathologic_handler *handlers);
 
-// The natives that an instance waits for, oldest first.
+// Gets the natives that an instance waits for, oldest first.
 sl_status sl_pathologic_waits(const struct sl_machine *machine,
                               uint64_t instance,
                               struct sl_list_sl_pathologic_wait *waits);
 
-// Cancels the waits that `choose` picks, and counts them. Each ends at its next poll.
+// Cancels the waits of an instance that `choose` picks, and gets their number. Each wait ends at
+// its next poll.
 sl_status sl_pathologic_cancel(const struct sl_machine *machine,
                                uint64_t instance,
                                sl_pathologic_cancel_fn choose,
@@ -2092,36 +2240,41 @@ sl_status sl_pathologic_get_global(const struct sl_machine *machine,
                                    sl_string name,
                                    struct sl_value *value);
 
-// Writes one, converting the value to its type.
+// Writes a named global of an instance. The value is converted to the global's type.
 sl_status sl_pathologic_set_global(const struct sl_machine *machine,
                                    uint64_t instance,
                                    sl_string name,
                                    struct sl_value value);
 
-// Sets who answers `FuncExist`. Without one, every object has all the methods that are bound.
+// Sets the callback that answers `FuncExist`. Without one, every object has all the methods that
+// are bound.
 sl_status sl_pathologic_on_has_method(const struct sl_machine *machine,
                                       sl_pathologic_has_method_fn function,
                                       struct sl_user user);
 
-// Sets who counts references. An instance retains an object once, however many slots hold it. Freeing a
-// machine releases all that its instances hold.
+// Sets the callback with which the host counts references to its objects. An instance retains an
+// object once, however many slots hold it. Freeing a machine releases all that its instances hold.
 sl_status sl_pathologic_count_objects(const struct sl_machine *machine,
                                       sl_pathologic_count_fn function,
                                       struct sl_user user);
 
-// As `sl_save`, for a host whose objects' numbers do not last, such as addresses.
+// Saves a machine as `sl_save` does, but stores each object as the id that `id_of` supplies. Use
+// it if the handles of your objects do not persist, as addresses do not.
 sl_status sl_pathologic_save_with_ids(const struct sl_machine *machine,
                                       sl_pathologic_id_fn id_of,
                                       struct sl_user user,
                                       struct sl_bytes *save);
 
-// Restores a save from `sl_pathologic_save_with_ids`.
+// Restores a save from `sl_pathologic_save_with_ids`. `object_of` converts each id back to an
+// object's handle.
 sl_status sl_pathologic_restore_with_ids(const struct sl_machine *machine,
                                          struct sl_bytes save,
                                          sl_pathologic_id_fn object_of,
                                          struct sl_user user);
 
-// As `sl_module_load`, with a numbering unless that is 0, and with declarations unless `declare` is null.
+// Loads a Pathologic script as `sl_module_load` does. `numbering` is the numbering of its opcodes:
+// that of the HD release (1), that of the Alpha (2), or 0 to detect it. Unless `declare` is null,
+// it is called for each native.
 sl_status sl_pathologic_load(const struct sl_config *config,
                              struct sl_bytes file,
                              uint32_t numbering,
@@ -2129,54 +2282,55 @@ sl_status sl_pathologic_load(const struct sl_config *config,
                              struct sl_user user,
                              struct sl_module **module);
 
-// What a module's script has.
+// Gets a description of a Pathologic module's script.
 sl_status sl_pathologic_describe(const struct sl_module *module,
                                  struct sl_pathologic_program *description);
 
-// Opens an archive, with the loose files of the folder beside it on top.
+// Opens the Pathologic archive at a path. Loose files in the folder beside it take precedence over
+// the archive's files.
 sl_status sl_pathologic_pack_open(const struct sl_config *config,
                                   sl_string path,
                                   struct sl_pathologic_pack **pack);
 
-// Takes an archive from its bytes.
+// Opens a Pathologic archive from its bytes, which are copied.
 sl_status sl_pathologic_pack_load(const struct sl_config *config,
                                   struct sl_bytes file,
                                   struct sl_pathologic_pack **pack);
 
-// The names of its files.
+// Gets the names of the files in a Pathologic archive.
 sl_status sl_pathologic_pack_names(const struct sl_pathologic_pack *pack, sl_texts *names);
 
-// Reads one. The name may be in any letter case, and with either slash.
+// Reads a file of a Pathologic archive. The name may be in any letter case, and with either slash.
 sl_status sl_pathologic_pack_read(struct sl_pathologic_pack *pack,
                                   sl_string name,
                                   struct sl_bytes *file);
 
-// Closes it.
+// Closes a Pathologic archive.
 void sl_pathologic_pack_free(struct sl_pathologic_pack *pack);
 
-// Gives each instance that is awake one turn. `now` is in milliseconds. Faults are no error of this call.
-sl_status sl_pxd_run_frame(const struct sl_machine *machine,
-                           uint64_t now,
-                           sl_faults *faults);
+// Runs one turn of each instance that is awake. `now` is in milliseconds. Faults are listed in
+// `faults`, and do not make this call fail.
+sl_status sl_pxd_run_frame(const struct sl_machine *machine, uint64_t now, sl_faults *faults);
 
 // Deletes every instance.
 sl_status sl_pxd_reset(const struct sl_machine *machine);
 
-// Fires `on_init` (1), `on_click` (2), `on_collide` (3) or `on_pickup` (4), and counts the instances that
-// are woken or started.
+// Fires the trigger `on_init` (1), `on_click` (2), `on_collide` (3) or `on_pickup` (4) for `name`.
+// `count` is set to the number of instances that are woken or started.
 sl_status sl_pxd_fire(const struct sl_machine *machine,
                       uint32_t trigger,
                       sl_string name,
                       size_t *count);
 
-// Runs a script function to its end. The result is `SL_VOID`, `SL_BOOL`, `SL_INT` or `SL_TEXT`, as `wanted`.
+// Runs a script function to its end. `wanted` is the type of the result: `SL_VOID`, `SL_BOOL`,
+// `SL_INT` or `SL_TEXT`.
 sl_status sl_pxd_call(const struct sl_machine *machine,
                       sl_string name,
                       sl_values arguments,
                       sl_type wanted,
                       struct sl_value *result);
 
-// Sets the function behind the `setint` instructions.
+// Sets the callback that carries out the `setint` instructions.
 sl_status sl_pxd_on_setint(const struct sl_machine *machine,
                            sl_pxd_setint_fn function,
                            struct sl_user user);

@@ -10,7 +10,8 @@ using System.Runtime.InteropServices;
 namespace Scriptlift.Interop
 {
     /// <summary>
-    /// Where a callback leaves its result. It is `SL_VOID` at first.
+    /// The place for a callback's result, which the callback sets with `sl_answer_set`. The result is
+    /// `SL_VOID` by default.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_answer
@@ -18,7 +19,8 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Compiles modules to an object file, on other threads. In its own callback it gives `SL_ERROR_BUSY`.
+    /// A builder, which compiles modules to an object file on other threads. Using it from its own
+    /// callback gives `SL_ERROR_BUSY`.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_builder
@@ -26,10 +28,11 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A folder of object files that fills by itself, and deletes those used longest ago to keep its size.
+    /// A cache: a folder of object files that is filled automatically. The least recently used files
+    /// are deleted to keep it within its size.
     ///
-    /// Its files are run as native code. On Unix the folder is made private, and no file is run that another
-    /// user could have written. On Windows, whoever can write there must be trusted.
+    /// Its files are run as native code. On Unix the folder is made private, and no file is run that
+    /// another user could have written. On Windows, whoever can write there must be trusted.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_cache
@@ -37,7 +40,8 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// How scripts become modules. Where a function takes one, null stands for the defaults.
+    /// A configuration, which says how scripts are loaded and compiled. A function that takes one also
+    /// accepts null, which stands for the defaults, unless it changes the configuration.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_config
@@ -53,7 +57,8 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Makes programs out of modules, and loads each module once. In its own callback it gives `SL_ERROR_BUSY`.
+    /// A linker, which links GSC modules into programs, and loads each module only once. Using it from
+    /// its own callback gives `SL_ERROR_BUSY`.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_gsc_linker
@@ -69,7 +74,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A loaded program and its native code. It never changes.
+    /// A loaded program and its native code. A module never changes, and many machines can share it.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_module
@@ -77,10 +82,11 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// The native code of some scripts, from `aot-compile` or from an `sl_builder`.
+    /// An object file, which has the native code of some scripts. It comes from
+    /// `scriptlift aot-compile` or from an `sl_builder`.
     ///
-    /// Its code runs with all the rights of the process, and its checksum finds only damage. So use no file
-    /// that a stranger could have written.
+    /// Its code runs with all the rights of the process, and its checksum detects only accidental
+    /// damage. So never use a file that someone untrusted could have written.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_object_file
@@ -88,7 +94,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A `.vfs` archive.
+    /// A Pathologic `.vfs` archive.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_pathologic_pack
@@ -104,7 +110,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A script's text in its own code page, or a file's contents.
+    /// A range of bytes: a script's text in its own code page, or a file's contents.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_bytes
@@ -121,13 +127,13 @@ namespace Scriptlift.Interop
     {
         public sl_bytes function;
         /// <summary>
-        /// That of the instruction that it is in.
+        /// The position of the instruction that the call is executing.
         /// </summary>
         public uint position;
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_frame
@@ -137,17 +143,18 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A script's fault.
+    /// A fault, which is a script's run-time error.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_fault
     {
         /// <summary>
-        /// As in traces, such as `divide`. Each VM's page lists them.
+        /// The kind of fault, as traces name it, such as `divide`. Each VM's page in the manual lists
+        /// the kinds.
         /// </summary>
         public sl_bytes kind;
         /// <summary>
-        /// All of it in words, safe to print.
+        /// A full description of the fault, which is safe to print.
         /// </summary>
         public sl_bytes message;
         /// <summary>
@@ -158,7 +165,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_u16
@@ -168,7 +175,8 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A value of any VM. All zeros is `SL_VOID`.
+    /// A value of any VM. `type` says which of the other fields are used. A value that is all zeros is
+    /// `SL_VOID`.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_value
@@ -194,7 +202,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_embedded
@@ -204,7 +212,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_bytes
@@ -214,25 +222,25 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// What an object file is for. All zeros gives the defaults.
+    /// The options for building an object file. All zeros gives the defaults.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_build_options
     {
         /// <summary>
-        /// A target triple, if not this program's.
+        /// The target triple, or null for this program's target.
         /// </summary>
         public byte* target;
         /// <summary>
-        /// The exported symbol, if not `scriptlift_pack`.
+        /// The name of the exported symbol, or null for `scriptlift_pack`.
         /// </summary>
         public byte* name;
         /// <summary>
-        /// The threads that compile, if not one for each processor.
+        /// The number of threads that compile, or 0 for one for each processor.
         /// </summary>
         public nuint jobs;
         /// <summary>
-        /// The instructions in the largest function that is compiled, if not 32,768.
+        /// The most instructions in a function that is compiled, or 0 for 32,768.
         /// </summary>
         public uint largest_function;
         /// <summary>
@@ -240,20 +248,21 @@ namespace Scriptlift.Interop
         /// </summary>
         public byte is_native;
         /// <summary>
-        /// Whether it is for `SL_PROFILE`.
+        /// Whether the code counts each function's instructions, for use with `SL_PROFILE`.
         /// </summary>
         public byte is_profiled;
     }
 
     /// <summary>
-    /// Is called about as fast as functions are compiled.
+    /// A progress callback, which is called about once for each function that is compiled.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_progress_fn(void* user);
 
     /// <summary>
-    /// What a callback gets as its first argument. `release`, unless it is null, is called with that once
-    /// the callback is no longer needed, also if the call that took it fails.
+    /// The user data of a callback. `data` is passed to the callback as its first argument. Unless
+    /// `release` is null, it is called with `data` once the callback is no longer needed, even if the
+    /// function that was given the callback fails.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_user
@@ -263,13 +272,13 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A function that is left to the interpreter.
+    /// A function that was not compiled, and is left to the interpreter.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_refusal
     {
         /// <summary>
-        /// In a pack, the name of its script.
+        /// In an `sl_pack`, the name of the function's script. Otherwise it is empty.
         /// </summary>
         public sl_bytes script;
         public sl_bytes function;
@@ -279,13 +288,13 @@ namespace Scriptlift.Interop
         /// </summary>
         public byte is_bug;
         /// <summary>
-        /// Whether it is that this process cannot have native code at all.
+        /// Whether the reason is that this process cannot run generated code at all.
         /// </summary>
         public byte is_unavailable;
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_refusal
@@ -295,57 +304,67 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// An object file, and what went into it.
+    /// A finished object file, and a report of what went into it.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_pack
     {
         public sl_bytes file;
         /// <summary>
-        /// A C header that declares its symbol.
+        /// A C header that declares the object file's symbol.
         /// </summary>
         public sl_bytes header;
         /// <summary>
-        /// The functions that have native code, and the distinct bodies of that.
+        /// The number of functions that have native code.
         /// </summary>
         public uint compiled;
+        /// <summary>
+        /// The number of distinct bodies of native code. Functions can share one body, or have two.
+        /// </summary>
         public uint bodies;
         public sl_list_sl_refusal refused;
     }
 
     /// <summary>
-    /// Fills a buffer with the `size` bytes of a file.
+    /// A callback that fills `buffer` with the `size` bytes of a file.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_read_fn(void* user, byte* buffer, nuint size);
 
     /// <summary>
-    /// What the compiler has done for a module.
+    /// A report of what the compiler has done for a module.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_compile_report
     {
         /// <summary>
-        /// The functions that it has compiled, and those whose code is in an object file.
+        /// The number of functions that have been compiled.
         /// </summary>
         public uint compiled;
+        /// <summary>
+        /// The number of functions whose code is in an object file.
+        /// </summary>
         public uint precompiled;
         public sl_list_sl_refusal refused;
         /// <summary>
-        /// The seconds that it has spent on any thread, and those for which a script has waited.
+        /// The seconds that the compiler has spent, on any thread.
         /// </summary>
         public double seconds;
+        /// <summary>
+        /// The seconds for which scripts have waited for the compiler.
+        /// </summary>
         public double seconds_waited;
     }
 
     /// <summary>
-    /// An error policy. `recovery` starts as `SL_FAIL`.
+    /// An error policy, which decides how a script recovers from `fault`. It stores its decision in
+    /// `recovery`, which starts as `SL_FAIL`.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_fault_fn(void* user, sl_fault* fault, uint* recovery);
 
     /// <summary>
-    /// How often native code has handed control back for one reason.
+    /// The number of times that native code has exited to the runtime for one reason.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_exit_count
@@ -355,7 +374,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_exit_count
@@ -365,7 +384,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// What a machine, or one of its functions, has run.
+    /// The counts of what a machine, or one of its functions, has run.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_stats
@@ -375,15 +394,18 @@ namespace Scriptlift.Interop
         /// </summary>
         public sl_bytes function;
         /// <summary>
-        /// Every engine gives the same number.
+        /// The number of bytecode instructions that have run. Every engine gives the same number.
         /// </summary>
         public ulong instructions;
+        /// <summary>
+        /// How many of the bytecode instructions have run as native code.
+        /// </summary>
         public ulong native_instructions;
         public sl_list_sl_exit_count exits;
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_stats
@@ -393,7 +415,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_value
@@ -403,42 +425,45 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A host function.
+    /// A host function, which scripts call. It sets any result with `sl_answer_set`.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_host_fn(void* user, sl_machine* machine, sl_list_sl_value arguments, sl_answer* answer);
 
     /// <summary>
-    /// A script's call of the host.
+    /// A description of a script's call to a host function.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_call
     {
         /// <summary>
-        /// What the script has called.
+        /// The name that the script has called.
         /// </summary>
         public sl_bytes name;
         /// <summary>
-        /// Daedalus: the index of its symbol.
+        /// In Daedalus, the index of the symbol that the script has called.
         /// </summary>
         public uint symbol;
         /// <summary>
-        /// The instance that is calling, if `has_instance`.
+        /// The instance that is calling, if `has_instance` is true.
         /// </summary>
         public ulong instance;
         public byte has_instance;
         public byte is_method;
         /// <summary>
-        /// A method's receiver. In GSC it is otherwise the caller's `self`.
+        /// The receiver, if `is_method` is true. Otherwise, in GSC, the caller's `self`.
         /// </summary>
         public sl_value receiver;
         /// <summary>
-        /// All the others, whatever the signature. PxdScript cannot tell.
+        /// All the arguments except the receiver, whatever the signature says. The list is empty in
+        /// PxdScript, whose files do not say how many arguments a call has.
         /// </summary>
         public sl_list_sl_value arguments;
         /// <summary>
-        /// Pathologic: whether the native has given `SL_WAIT`, and is called again. If so: the state that it
-        /// gave, the seconds that have passed, and whether the wait ends whatever it gives now.
+        /// In Pathologic, whether this is a poll: the native has answered `SL_WAIT`, and is being
+        /// called again. In a poll, `state` is the state that it answered with, `seconds` is the time
+        /// that has passed, and `is_cancelled` says whether the wait ends whatever the native answers
+        /// now.
         /// </summary>
         public byte is_poll;
         public ulong state;
@@ -447,7 +472,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A default function that is given all that is known of its call.
+    /// A default function for `sl_bind_default_call`, which receives a full description of its call.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_call_fn(void* user, sl_machine* machine, sl_call* call, sl_answer* answer);
@@ -471,23 +496,24 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A host function that gets its arguments in the types of its signature. `result` is all zeros at first.
+    /// A host function whose arguments have the types of its signature. `result` starts as all zeros.
     ///
-    /// A text result is copied as soon as the function has returned. So it may be an argument's, or the host's own,
-    /// but not on the function's stack.
+    /// A text result is copied as soon as the function has returned. So it may point to an argument's
+    /// text or to the host's own memory, but not to the function's stack.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_untagged_fn(void* user, sl_machine* machine, sl_untagged* arguments, sl_untagged* result);
 
     /// <summary>
-    /// Is called before the instruction at a breakpoint or a step. It may read the machine, and set breakpoints
-    /// and `SL_STEPPING`. The script goes on when it returns.
+    /// A callback that is called when a script stops before an instruction, at a breakpoint or a single
+    /// step. It may read the machine, and set breakpoints and `SL_STEPPING`. The script continues when
+    /// the callback returns.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_break_fn(void* user, sl_machine* machine);
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_u64
@@ -497,7 +523,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// One value's place: an element of a variable, or of a member of an object.
+    /// The location of one value: an element of a variable, or of a member of an object.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_variable
@@ -505,13 +531,13 @@ namespace Scriptlift.Interop
         public uint symbol;
         public uint element;
         /// <summary>
-        /// 0 unless the symbol is a member.
+        /// The object, if the symbol is a member. Otherwise it is 0.
         /// </summary>
         public ulong @object;
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_variable
@@ -521,7 +547,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A tolerated use of a member of null.
+    /// A logged use of a member of null: the member's symbol, and the position of the instruction.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_null_access
@@ -531,7 +557,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_null_access
@@ -541,7 +567,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_type
@@ -558,13 +584,13 @@ namespace Scriptlift.Interop
     {
         public sl_list_sl_type arguments;
         /// <summary>
-        /// `SL_VOID` if no result is to be read. Otherwise the function must have one of this type.
+        /// The type of result that the function must have, or `SL_VOID` if no result is to be read.
         /// </summary>
         public uint result;
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_u32
@@ -574,25 +600,25 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Hears that an object has been freed, or replaced by a restore.
+    /// A callback that is called when an object has been freed, or replaced by a restore.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_free_fn(void* user, ulong @object, ulong tag);
 
     /// <summary>
-    /// What is known of an object.
+    /// Information about a Daedalus object.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_object_info
     {
         /// <summary>
-        /// The instance that last initialised it, or else the symbol that it was made for.
+        /// The instance that last initialised the object, or else the symbol that it was created for.
         /// </summary>
         public uint origin;
         public ulong tag;
         /// <summary>
-        /// The struct that it is attached to, or null. It has the type for the object's own class, which
-        /// `sl_daedalus_struct_of` checks.
+        /// The struct that the object is attached to, or null. It is a struct for the object's own
+        /// class, which may not be the class that you expect. `sl_daedalus_struct_of` checks the class.
         /// </summary>
         public void* host_struct;
     }
@@ -604,7 +630,7 @@ namespace Scriptlift.Interop
     public unsafe struct sl_field
     {
         /// <summary>
-        /// The member's name, without its class's.
+        /// The member's name, without the name of its class.
         /// </summary>
         public byte* member;
         /// <summary>
@@ -612,14 +638,18 @@ namespace Scriptlift.Interop
         /// </summary>
         public uint type;
         /// <summary>
-        /// In bytes. A string's is only passed on to the accessor.
+        /// The field's offset in the struct, in bytes. A string's offset is only passed on to the
+        /// accessor.
         /// </summary>
         public nuint offset;
+        /// <summary>
+        /// The number of elements in the field.
+        /// </summary>
         public nuint count;
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_field
@@ -629,33 +659,37 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Reads an element of the string field at `offset` in a struct, if `text` is null. Otherwise it copies that in.
-    /// An error is a `host` fault of the script that has used the member.
+    /// A callback that reads or writes an element of the string field at `offset` in a struct. If
+    /// `text` is null, it sets `answer` to the element. Otherwise it copies `text` into the element.
+    /// Otherwise it copies that in. An error is a `host` fault of the script that has used the member.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_text_field_fn(void* user, void* host_struct, nuint offset, nuint element, sl_bytes* text, sl_answer* answer);
 
     /// <summary>
-    /// Lends an element of a string field, which starts at `field`. The bytes are copied as soon as it has returned.
+    /// A callback that returns the bytes of an element of the string field that starts at `field`. The
+    /// bytes are copied as soon as it has returned.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate sl_bytes sl_text_view_fn(void* user, void* field, nuint element);
 
     /// <summary>
-    /// Copies text into an element of a string field, which starts at `field`. An error is a `host` fault of the script.
+    /// A callback that copies `text` into an element of the string field that starts at `field`. An
+    /// error is a `host` fault of the script.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_text_assign_fn(void* user, void* field, nuint element, sl_bytes text);
 
     /// <summary>
-    /// Reads a member, if `value` is null, and may then only read the machine. Otherwise it writes that, and has
-    /// raw access.
+    /// A callback that reads or writes a member. If `value` is null, it sets `answer` to the member's
+    /// value, and may only read the machine. Otherwise it writes `value` to the member, and may use the
+    /// `sl_raw_` functions.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_member_fn(void* user, sl_machine* machine, sl_variable member, sl_value* value, sl_answer* answer);
 
     /// <summary>
-    /// What is known of the entry of the data stack that has caused a fault.
+    /// A description of the data stack entry that has caused a fault.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_culprit
@@ -670,36 +704,43 @@ namespace Scriptlift.Interop
         /// </summary>
         public uint found;
         /// <summary>
-        /// The type that the instruction needs if that is why it has faulted, and otherwise `SL_VOID`.
+        /// The type that the instruction needs, if a wrong type caused the fault. Otherwise it is
+        /// `SL_VOID`.
         /// </summary>
         public uint wanted;
     }
 
     /// <summary>
-    /// An error policy with raw access. `recovery` starts as `SL_FAIL`.
+    /// An error policy that may use the `sl_raw_` functions. It stores its decision in `recovery`,
+    /// which starts as `SL_FAIL`.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_raw_fault_fn(void* user, sl_machine* machine, sl_fault* fault, sl_culprit* culprit, uint* recovery);
 
     /// <summary>
-    /// A naked override or a trap, which is told its symbol.
+    /// A callback for `sl_daedalus_bind_naked` or `sl_daedalus_set_trap`. `symbol` is the symbol that
+    /// was called or pushed.
     ///
-    /// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last, except in a
-    /// typed host function: when that returns, the stack is repaired as after a script function, and the current
-    /// object is put back.
+    /// The `sl_raw_` functions give raw access to the data stack, the position and the current object.
+    /// They work wherever the machine may be changed.
+    ///
+    /// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last,
+    /// except in a typed host function: when that returns, the stack is repaired as after a script
+    /// function, and the current object is put back.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_raw_fn(void* user, sl_machine* machine, uint symbol);
 
     /// <summary>
-    /// A symbol's header.
+    /// The decoded header of a Daedalus symbol.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_symbol_info
     {
         public sl_bytes name;
         /// <summary>
-        /// As in the file: void (0), float, int, string, class, func, prototype or instance (7).
+        /// The symbol's kind, as in the file: void (0), float (1), int (2), string (3), class (4), func
+        /// (5), prototype (6) or instance (7).
         /// </summary>
         public uint kind;
         /// <summary>
@@ -707,7 +748,7 @@ namespace Scriptlift.Interop
         /// </summary>
         public nuint count;
         /// <summary>
-        /// The values that can be read from it.
+        /// The number of values that can be read from the symbol.
         /// </summary>
         public nuint elements;
         public byte is_const;
@@ -715,34 +756,42 @@ namespace Scriptlift.Interop
         public byte is_external;
         public byte is_merged;
         /// <summary>
-        /// Whether it is a function with code.
+        /// Whether the symbol is a function with code.
         /// </summary>
         public byte is_function;
         /// <summary>
-        /// Whether it is a constant instance. One that is declared without a body is not, but has an `address` and
-        /// can be initialised.
+        /// Whether the symbol is a constant instance. An instance that is declared without a body is
+        /// not constant, but it has an `address` and can be initialised.
         /// </summary>
         public byte is_instance;
         public uint parent;
         /// <summary>
-        /// The class that it is or that its parents lead to, and the members of that.
+        /// The symbol itself if it is a class, or else the class that its parents lead to, or
+        /// `SL_NONE`.
         /// </summary>
         public uint class_symbol;
+        /// <summary>
+        /// The members of the class `class_symbol`.
+        /// </summary>
         public sl_list_u32 members;
         public sl_list_u32 parameters;
         public sl_list_sl_type parameter_types;
         public uint result;
         /// <summary>
-        /// That of its code.
+        /// The address of the symbol's code, or `SL_NONE`.
         /// </summary>
         public uint address;
         /// <summary>
-        /// In the original engine's objects.
+        /// The symbol's offset in the original engine's objects, or `SL_NONE`.
         /// </summary>
         public uint original_offset;
+        /// <summary>
+        /// The symbol's size in the original engine's objects, or `SL_NONE`.
+        /// </summary>
         public uint original_size;
         /// <summary>
-        /// Where it is declared: the file, the first line, the lines, the first character and the characters.
+        /// Where the symbol is declared: the file, the first line, the number of lines, the first
+        /// character and the number of characters.
         /// </summary>
         public fixed uint source[5];
     }
@@ -754,7 +803,7 @@ namespace Scriptlift.Interop
     public unsafe struct sl_encoded_symbol
     {
         /// <summary>
-        /// It is valid for as long as the module.
+        /// The symbol's name, which is valid for as long as the module.
         /// </summary>
         public sl_bytes name;
         /// <summary>
@@ -774,13 +823,14 @@ namespace Scriptlift.Interop
         /// </summary>
         public uint parent;
         /// <summary>
-        /// Where it is declared: the file, the first line, the lines, the first character and the characters.
+        /// Where the symbol is declared: the file, the first line, the number of lines, the first
+        /// character and the number of characters.
         /// </summary>
         public fixed uint source[5];
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_u8
@@ -790,7 +840,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_symbol_info
@@ -813,8 +863,8 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A campaign of fuzzing. The same seed, format and corpus give the same cases. A number that is 0 takes its
-    /// default.
+    /// The options of a fuzzing campaign. The same seed, format and corpus give the same cases. A
+    /// number that is 0 takes its default.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_fuzz_options
@@ -825,14 +875,18 @@ namespace Scriptlift.Interop
         /// </summary>
         public byte* format;
         /// <summary>
-        /// It ends at the first of these; by default, only at its first failure.
+        /// The most cases to run. The campaign ends when it reaches `cases`, `seconds` or
+        /// `max_failures`. By default it ends only at its first failure.
         /// </summary>
         public ulong cases;
         public ulong seconds;
         public nuint max_failures;
+        /// <summary>
+        /// The number of jobs that run cases in parallel. The default is 1.
+        /// </summary>
         public nuint jobs;
         /// <summary>
-        /// It runs only part `shard`, from 0, of so many.
+        /// The part of the campaign to run, counted from 0, when it is divided into `shards` parts.
         /// </summary>
         public ulong shard;
         public ulong shards;
@@ -841,7 +895,7 @@ namespace Scriptlift.Interop
         /// </summary>
         public byte all_objects;
         /// <summary>
-        /// Files to take cases from too.
+        /// The contents of files from which further cases are taken.
         /// </summary>
         public sl_list_sl_bytes corpus;
     }
@@ -854,13 +908,13 @@ namespace Scriptlift.Interop
     {
         public sl_bytes description;
         /// <summary>
-        /// It, shrunk, as `scriptlift diff` replays it.
+        /// The shrunk case, as a listing that `scriptlift diff` replays.
         /// </summary>
         public sl_bytes listing;
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_finding
@@ -870,7 +924,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// What a campaign has done.
+    /// The totals and the findings of a fuzzing campaign.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_fuzz_report
@@ -882,18 +936,18 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// How a machine stands.
+    /// The status of a GSC machine.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_gsc_status
     {
         /// <summary>
-        /// Those that have ended.
+        /// The number of ticks that have ended.
         /// </summary>
         public ulong ticks;
         public nuint threads;
         /// <summary>
-        /// Those that scripts have made.
+        /// The number of errors that scripts have made.
         /// </summary>
         public ulong errors;
         /// <summary>
@@ -901,20 +955,24 @@ namespace Scriptlift.Interop
         /// </summary>
         public byte is_idle;
         /// <summary>
-        /// The structs of these names.
+        /// The handle of the struct that scripts call `level`.
         /// </summary>
         public ulong level;
+        /// <summary>
+        /// The handle of the struct that scripts call `anim`.
+        /// </summary>
         public ulong anim;
     }
 
     /// <summary>
-    /// A thread that has not ended.
+    /// A GSC thread that has not ended.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_gsc_thread
     {
         /// <summary>
-        /// `SL_READY` while it runs, `SL_ASLEEP` until `tick`, or `SL_WAITING` for `event` on `object`.
+        /// The thread's state: `SL_READY` while it runs, `SL_ASLEEP` until `tick`, or `SL_WAITING` for
+        /// `event` on `object`.
         /// </summary>
         public uint state;
         public ulong tick;
@@ -924,7 +982,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_gsc_thread
@@ -934,32 +992,35 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Hears of an error, which `is_fatal` if it kills its thread.
+    /// A callback that is called for each script error. `is_fatal` says whether the error kills its
+    /// thread.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_gsc_error_fn(void* user, sl_fault* error, byte is_fatal);
 
     /// <summary>
-    /// Gets what scripts print.
+    /// A callback that receives the text that scripts print.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_gsc_print_fn(void* user, sl_bytes text);
 
     /// <summary>
-    /// Answers with a dvar's text, or leaves it to be the VM's own, which a script or `sl_gsc_set_dvar` has set.
+    /// A callback that sets `answer` to the text of the dvar whose name has this hash. If it leaves
+    /// `answer` unset, the VM uses its own value, which a script or `sl_gsc_set_dvar` has set.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_gsc_dvar_fn(void* user, uint hash, sl_answer* answer);
 
     /// <summary>
-    /// Answers with a module's file as `SL_TEXT`, or not at all if there is none. The path is in lower case, with
-    /// forward slashes and no extension, and it is a stranger's text.
+    /// A callback that supplies a module to a linker. It sets `answer` to the module's file as
+    /// `SL_TEXT`, or leaves it unset if there is no such module. `path` is in lower case, with forward
+    /// slashes and no extension. It may come from a script, so do not trust it.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_gsc_supply_fn(void* user, sl_bytes path, sl_answer* answer);
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_string
@@ -969,13 +1030,13 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// What a program has.
+    /// A description of a linked GSC program.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_gsc_program
     {
         /// <summary>
-        /// Their paths.
+        /// The paths of the program's modules.
         /// </summary>
         public sl_list_sl_bytes modules;
         /// <summary>
@@ -983,14 +1044,17 @@ namespace Scriptlift.Interop
         /// </summary>
         public sl_list_u64 autoexec;
         /// <summary>
-        /// The absent modules and the unresolved imports, in words. Each is an error when a script gets to it.
+        /// A message for each missing module and each unresolved import. Each is an error when a script
+        /// reaches it.
         /// </summary>
         public sl_list_sl_bytes problems;
         public nuint instructions;
     }
 
     /// <summary>
-    /// Reads a field of the entity with this number, if `value` is null. Otherwise it writes that.
+    /// A callback that reads or writes the field `name` of the entity that the host knows by `number`.
+    /// If `value` is null, it sets `answer` to the field's value. Otherwise it writes `value` to the
+    /// field.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_gsc_field_fn(void* user, ulong number, sl_bytes name, sl_value* value, sl_answer* answer);
@@ -1002,11 +1066,14 @@ namespace Scriptlift.Interop
     public unsafe struct sl_i76_entity
     {
         public sl_bytes label;
+        /// <summary>
+        /// The eight bytes by which the game knows the entity.
+        /// </summary>
         public fixed byte key[8];
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_i76_entity
@@ -1016,7 +1083,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_f32
@@ -1026,7 +1093,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// One of its paths.
+    /// One of a mission's paths.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_i76_path
@@ -1039,7 +1106,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_i76_path
@@ -1049,7 +1116,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Its tables, by index.
+    /// A mission's tables, whose items scripts refer to by index.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_i76_tables
@@ -1061,7 +1128,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_fault
@@ -1071,7 +1138,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_i32
@@ -1081,7 +1148,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Draws a number up to 32,767.
+    /// A callback that stores a random number from 0 to 32,767 in `number`.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_i76_rand_fn(void* user, ushort* number);
@@ -1096,27 +1163,30 @@ namespace Scriptlift.Interop
         public uint position;
         public sl_bytes name;
         /// <summary>
-        /// In the stock table.
+        /// The action's number in the stock table of actions.
         /// </summary>
         public nuint number;
         /// <summary>
-        /// Whether it belongs to the language, as `inc` does.
+        /// Whether the action belongs to the language, as `inc` does.
         /// </summary>
         public byte is_language;
         /// <summary>
-        /// The values behind them, as they were before it.
+        /// The values that the arguments refer to, as they were before the action.
         /// </summary>
         public sl_list_i32 arguments;
+        /// <summary>
+        /// The instance's flag after the action.
+        /// </summary>
         public int flag;
         /// <summary>
-        /// The value that it wrote, if it `has_written`.
+        /// The value that the action wrote, if `has_written` is true.
         /// </summary>
         public int written;
         public byte has_written;
     }
 
     /// <summary>
-    /// Hears of an action.
+    /// A callback that is called after each action.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_i76_action_fn(void* user, sl_i76_action* action);
@@ -1130,21 +1200,24 @@ namespace Scriptlift.Interop
         public ulong instance;
         public ulong instructions;
         /// <summary>
-        /// Where it goes on.
+        /// The position at which the instance continues.
         /// </summary>
         public uint position;
         public uint state;
+        /// <summary>
+        /// Whether this turn or an earlier one has started its 802nd instruction.
+        /// </summary>
         public byte is_slow;
     }
 
     /// <summary>
-    /// Hears of the end of a turn.
+    /// A callback that is called at the end of each turn.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_i76_turn_fn(void* user, sl_i76_turn* turn);
 
     /// <summary>
-    /// What an instance does when it is sent an event.
+    /// An instance's handler for one event.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_pathologic_handler
@@ -1155,7 +1228,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_pathologic_handler
@@ -1165,14 +1238,14 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// An import or a method.
+    /// A native, which is a host function that Pathologic scripts call: an import or a method.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_pathologic_native
     {
         public sl_bytes name;
         /// <summary>
-        /// Without a method's receiver.
+        /// The number of arguments, not counting a method's receiver.
         /// </summary>
         public nuint arguments;
         public byte is_method;
@@ -1185,12 +1258,15 @@ namespace Scriptlift.Interop
     public unsafe struct sl_pathologic_wait
     {
         public sl_pathologic_native native;
+        /// <summary>
+        /// The state that the native answered with, in its `SL_WAIT`.
+        /// </summary>
         public ulong state;
         public byte is_cancelled;
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_pathologic_wait
@@ -1200,51 +1276,56 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Says whether a wait is to be cancelled.
+    /// A callback that sets `is_chosen` to whether a wait is to be cancelled.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_pathologic_cancel_fn(void* user, sl_pathologic_wait* wait, byte* is_chosen);
 
     /// <summary>
-    /// Says whether an object has a method of some name and number of arguments.
+    /// A callback that sets `has_it` to whether an object has a method with this name and number of
+    /// arguments.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_pathologic_has_method_fn(void* user, sl_machine* machine, ulong @object, sl_value name, int arguments, byte* has_it);
 
     /// <summary>
-    /// Hears that an instance retains an object (1) or releases it (-1).
+    /// A callback that is called when an instance retains an object (`change` is 1) or releases it
+    /// (-1).
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_pathologic_count_fn(void* user, ulong @object, int change);
 
     /// <summary>
-    /// Turns an object into an id that lasts, or back. 0 is null. An error fails the save or the restore with
-    /// `SL_ERROR_HOST`, and the machine is as it was.
+    /// A callback that converts an object's handle to a persistent id, or such an id back to a handle.
+    /// 0 is null. An error fails the save or the restore with `SL_ERROR_HOST`, and leaves the machine
+    /// unchanged.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_pathologic_id_fn(void* user, ulong from, ulong* to);
 
     /// <summary>
-    /// What the host promises of a native, so that calling it is cheaper. Breaking that is a fault.
+    /// The host's promises about a native, which make calls to it cheaper. Breaking a promise is a
+    /// fault.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_pathologic_declaration
     {
         public byte never_waits;
         /// <summary>
-        /// A bit for each argument that it may write. At first all are set.
+        /// A bit for each argument that the native may write, with bit 0 for the first. By default all
+        /// are set.
         /// </summary>
         public ulong writes;
     }
 
     /// <summary>
-    /// Makes the promises about one native.
+    /// A callback that fills in `declaration` with the host's promises about one native.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_pathologic_declare_fn(void* user, sl_pathologic_native* native, sl_pathologic_declaration* declaration);
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_pathologic_native
@@ -1254,7 +1335,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// A global that has a name.
+    /// A global variable that has a name.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_pathologic_global
@@ -1264,7 +1345,7 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Some items in a row. They may be null if there are none.
+    /// An array of `count` items. `items` may be null if `count` is 0.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_list_sl_pathologic_global
@@ -1274,13 +1355,13 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// What a script has.
+    /// A description of a Pathologic script.
     /// </summary>
     [StructLayout(LayoutKind.Sequential)]
     public unsafe struct sl_pathologic_program
     {
         /// <summary>
-        /// That of the HD release (1) or of the Alpha (2).
+        /// The numbering of the script's opcodes: that of the HD release (1) or of the Alpha (2).
         /// </summary>
         public uint numbering;
         public sl_list_sl_pathologic_native natives;
@@ -1288,8 +1369,8 @@ namespace Scriptlift.Interop
     }
 
     /// <summary>
-    /// Carries out a `setint`. The target is a model (0), a particle (1), the player (2), a light (3) or the
-    /// camera (4).
+    /// A callback that carries out a `setint` instruction. The target is a model (0), a particle (1),
+    /// the player (2), a light (3) or the camera (4).
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_pxd_setint_fn(void* user, sl_machine* machine, uint target, sl_bytes name, int property, int value);
@@ -1302,23 +1383,32 @@ namespace Scriptlift.Interop
     {
         public ulong instance;
         /// <summary>
-        /// The name of its program.
+        /// The name of the instance's program.
         /// </summary>
         public sl_bytes program;
         public ulong instructions;
         /// <summary>
-        /// Where it has stopped.
+        /// The function in which the instance has stopped.
         /// </summary>
         public sl_bytes function;
         public uint position;
+        /// <summary>
+        /// The number of function calls that are active.
+        /// </summary>
         public uint depth;
+        /// <summary>
+        /// The index of the top slot of the instance's stack.
+        /// </summary>
         public int stack_pointer;
         public uint state;
+        /// <summary>
+        /// The time at which the instance wakes, if `state` is `SL_ASLEEP`.
+        /// </summary>
         public ulong wake;
     }
 
     /// <summary>
-    /// Hears of the end of a turn.
+    /// A callback that is called at the end of each turn.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_pxd_turn_fn(void* user, sl_pxd_turn* turn);
@@ -1336,92 +1426,94 @@ namespace Scriptlift.Interop
         private const CallingConvention Cdecl = CallingConvention.Cdecl;
 
         /// <summary>
-        /// When they are hot, which is the default; never, in a library without the compiler.
+        /// Compiles functions when they become hot. This is the default engine. In a library without the
+        /// compiler, it interprets every function.
         /// </summary>
         public const int SL_ENGINE_AUTO = 0;
 
         /// <summary>
-        /// Never.
+        /// Interprets every function, and generates no code.
         /// </summary>
         public const int SL_ENGINE_INTERPRETER = 1;
 
         /// <summary>
-        /// Before each function first runs.
+        /// Compiles each function before it first runs.
         /// </summary>
         public const int SL_ENGINE_JIT = 2;
 
         /// <summary>
-        /// No limit.
+        /// The value of a limit or an option that means no limit.
         /// </summary>
         public const ulong SL_UNLIMITED = 18446744073709551615;
 
         /// <summary>
-        /// From `sl_daedalus_pending`: a watched object may be unreferenced.
+        /// A flag of `sl_daedalus_pending`: a watched object may be unreferenced.
         /// </summary>
         public const int SL_PENDING_UNREFERENCED = 1;
 
         /// <summary>
-        /// From `sl_daedalus_pending`: an access to null has been logged.
+        /// A flag of `sl_daedalus_pending`: an access to null has been logged.
         /// </summary>
         public const int SL_PENDING_NULL_ACCESSES = 2;
 
         /// <summary>
-        /// In place of a symbol, an address, an offset or a size that there is not.
+        /// The value that stands for a missing symbol, address, offset or size.
         /// </summary>
         public const uint SL_NONE = 4294967295;
 
         /// <summary>
-        /// It has been done.
+        /// The call succeeded.
         /// </summary>
         public const int SL_OK = 0;
 
         /// <summary>
-        /// A handle or a pointer is null, or an argument makes no sense.
+        /// A handle or a pointer is null, or an argument is invalid.
         /// </summary>
         public const int SL_ERROR_ARGUMENT = 1;
 
         /// <summary>
-        /// The module or the machine is of a VM that has no such thing.
+        /// The module or the machine belongs to a VM that does not support the operation.
         /// </summary>
         public const int SL_ERROR_WRONG_VM = 2;
 
         /// <summary>
-        /// It cannot be done in this callback, outside one, or while the script is running.
+        /// The operation is not allowed now: in this callback, outside a callback, or while the script is
+        /// running.
         /// </summary>
         public const int SL_ERROR_BUSY = 3;
 
         /// <summary>
-        /// A script, a listing or an object file is refused.
+        /// A script, a listing or an object file was rejected.
         /// </summary>
         public const int SL_ERROR_LOAD = 4;
 
         /// <summary>
-        /// There is nothing of that name or number.
+        /// Nothing has the given name or number.
         /// </summary>
         public const int SL_ERROR_NOT_FOUND = 5;
 
         /// <summary>
-        /// A type or a signature does not fit.
+        /// A type or a signature does not match the one that is expected.
         /// </summary>
         public const int SL_ERROR_MISMATCH = 6;
 
         /// <summary>
-        /// The object, the array or the instance is gone.
+        /// The object, the array or the instance no longer exists.
         /// </summary>
         public const int SL_ERROR_STALE = 7;
 
         /// <summary>
-        /// It would be past a limit.
+        /// The operation would exceed a limit.
         /// </summary>
         public const int SL_ERROR_LIMIT = 8;
 
         /// <summary>
-        /// The script has faulted, and `sl_last_fault` says where.
+        /// A script has faulted, which means that it had a run-time error. `sl_last_fault` says where.
         /// </summary>
         public const int SL_ERROR_FAULT = 9;
 
         /// <summary>
-        /// The save is refused, and the machine is as it was.
+        /// The save was rejected, and the machine is unchanged.
         /// </summary>
         public const int SL_ERROR_SAVE = 10;
 
@@ -1431,12 +1523,13 @@ namespace Scriptlift.Interop
         public const int SL_ERROR_HOST = 11;
 
         /// <summary>
-        /// A callback has given this code. The machine is usable, but the instance or thread that called is lost.
+        /// A callback has returned this code, to end the host's call at once. The machine is still usable,
+        /// but the instance or the GSC thread that called the callback is lost.
         /// </summary>
         public const int SL_ERROR_ABORTED = 12;
 
         /// <summary>
-        /// The library has been built without it.
+        /// The library was built without the feature that the operation needs.
         /// </summary>
         public const int SL_ERROR_UNSUPPORTED = 13;
 
@@ -1446,129 +1539,134 @@ namespace Scriptlift.Interop
         public const int SL_ERROR_IO = 14;
 
         /// <summary>
-        /// A bug in the library.
+        /// The library has hit a bug of its own.
         /// </summary>
         public const int SL_ERROR_INTERNAL = 15;
 
         /// <summary>
-        /// None: no result, the default result, or GSC's undefined.
+        /// No value: the absence of a result, the default result, or GSC's undefined.
         /// </summary>
         public const int SL_VOID = 0;
 
         /// <summary>
-        /// `integer` is 0 or 1. Only Pathologic tells this from an int.
+        /// A boolean, in `integer`, as 0 or 1. Only Pathologic distinguishes it from an int.
         /// </summary>
         public const int SL_BOOL = 1;
 
         /// <summary>
-        /// `integer`.
+        /// An int, in `integer`.
         /// </summary>
         public const int SL_INT = 2;
 
         /// <summary>
-        /// `real`.
+        /// A float, in `real`.
         /// </summary>
         public const int SL_FLOAT = 3;
 
         /// <summary>
-        /// `vector`.
+        /// A vector of three floats, in `vector`.
         /// </summary>
         public const int SL_VECTOR = 4;
 
         /// <summary>
-        /// `text`. Pathologic takes it as UTF-8.
+        /// A string, in `text`. Pathologic reads it as UTF-8.
         /// </summary>
         public const int SL_TEXT = 5;
 
         /// <summary>
-        /// Pathologic: `wide`. When the library gives one, `text` has it as UTF-8 too.
+        /// A Pathologic string of 16-bit units, in `wide`. In a value from the library, `text` also has the
+        /// string as UTF-8.
         /// </summary>
         public const int SL_WIDE_TEXT = 6;
 
         /// <summary>
-        /// `handle`, which is 0 for null. In Pathologic it is a number of the host's choosing.
+        /// An object, in `handle`, which is 0 for null. In Pathologic the handle is a number that the host
+        /// chooses.
         /// </summary>
         public const int SL_OBJECT = 7;
 
         /// <summary>
-        /// GSC: `handle`.
+        /// A GSC array, in `handle`.
         /// </summary>
         public const int SL_ARRAY = 8;
 
         /// <summary>
-        /// `handle` is a GSC function, or the index of a Daedalus symbol.
+        /// A function, in `handle`, which is a GSC function or the index of a Daedalus symbol.
         /// </summary>
         public const int SL_FUNCTION = 9;
 
         /// <summary>
-        /// GSC: `text` is the key of a localised string.
+        /// A GSC localised string, whose key is in `text`.
         /// </summary>
         public const int SL_LOCALIZED = 10;
 
         /// <summary>
-        /// GSC: `handle` is the hash of a dvar's name.
+        /// The GSC hash of a dvar's name, in `handle`.
         /// </summary>
         public const int SL_HASH = 11;
 
         /// <summary>
-        /// GSC: `text` is the tree, a NUL, and the name.
+        /// A GSC animation. `text` has the tree's name, a NUL, and the animation's name.
         /// </summary>
         public const int SL_ANIMATION = 12;
 
         /// <summary>
-        /// On Daedalus's data stack: `element` of the symbol `integer`, in the object `handle` if it is a member.
+        /// A reference on Daedalus's data stack. It refers to element `element` of the symbol whose index
+        /// is `integer`. If that symbol is a member, `handle` is the object.
         /// </summary>
         public const int SL_REFERENCE = 13;
 
         /// <summary>
-        /// On Daedalus's data stack: a reference to nothing that can be read. In raw access it has the fields of an
-        /// `SL_REFERENCE`.
+        /// A reference on Daedalus's data stack whose target cannot be read. In a value from an `sl_raw_`
+        /// function, the fields are those of an `SL_REFERENCE`.
         /// </summary>
         public const int SL_UNREADABLE = 14;
 
         /// <summary>
-        /// A Pathologic native's answer: the script waits, and the next poll gets `handle` as its state.
+        /// The result with which a Pathologic native makes its script wait. The native is then polled,
+        /// which means called again, and the next poll gets `handle` as its state.
         /// </summary>
         public const int SL_WAIT = 15;
 
         /// <summary>
-        /// Gothic 1 and 2.
+        /// Daedalus, the VM of Gothic 1 and 2.
         /// </summary>
         public const int SL_DAEDALUS = 1;
 
         /// <summary>
-        /// Black Ops 2.
+        /// GSC, the VM of Black Ops 2.
         /// </summary>
         public const int SL_GSC = 2;
 
         /// <summary>
-        /// Interstate '76.
+        /// The mission VM of Interstate '76.
         /// </summary>
         public const int SL_I76 = 3;
 
         /// <summary>
-        /// Pathologic.
+        /// The VM of Pathologic.
         /// </summary>
         public const int SL_PATHOLOGIC = 4;
 
         /// <summary>
-        /// PxdScript.
+        /// The VM of PxdScript.
         /// </summary>
         public const int SL_PXD = 5;
 
         /// <summary>
-        /// When scripts are compiled: an `SL_ENGINE_` constant.
+        /// The engine, which decides when scripts are compiled. The value is an `SL_ENGINE_` constant.
         /// </summary>
         public const int SL_ENGINE = 1;
 
         /// <summary>
-        /// The calls, returns and loop iterations that make a function hot. If it is set, every hot function is compiled at
-        /// once. By default the compiler weighs each one's cost against its use.
+        /// The number of calls, returns and loop iterations that makes a function hot. If this is set,
+        /// every hot function is compiled at once. By default the compiler weighs the cost of compiling
+        /// each function against its use.
         /// </summary>
         public const int SL_HOT_THRESHOLD = 2;
 
         /// <summary>
-        /// Whether hot functions are compiled on another thread, as they are at first.
+        /// Whether hot functions are compiled on another thread. By default they are.
         /// </summary>
         public const int SL_BACKGROUND = 3;
 
@@ -1578,7 +1676,7 @@ namespace Scriptlift.Interop
         public const int SL_PROFILE = 4;
 
         /// <summary>
-        /// Whether functions are named for Linux's perf.
+        /// Whether the names of compiled functions are written to a map for Linux's perf.
         /// </summary>
         public const int SL_PERF_MAP = 5;
 
@@ -1588,7 +1686,7 @@ namespace Scriptlift.Interop
         public const int SL_LARGEST_FUNCTION = 6;
 
         /// <summary>
-        /// The limit on the size of a script file, up to 256 MiB.
+        /// The limit on the size of a script file in bytes, up to 256 MiB.
         /// </summary>
         public const int SL_FILE_BYTES = 7;
 
@@ -1613,57 +1711,62 @@ namespace Scriptlift.Interop
         public const int SL_ITEMS = 11;
 
         /// <summary>
-        /// The instructions that one run may start, or `SL_UNLIMITED`.
+        /// The most instructions that one run may start, or `SL_UNLIMITED`.
         /// </summary>
         public const int SL_LIMIT_BUDGET = 1;
 
         /// <summary>
-        /// The script calls that may be active at once.
+        /// The most script calls that may be active at once.
         /// </summary>
         public const int SL_LIMIT_CALL_DEPTH = 2;
 
         /// <summary>
-        /// The slots on one script's stack.
+        /// The most slots on one script's stack.
         /// </summary>
         public const int SL_LIMIT_STACK_SLOTS = 3;
 
         /// <summary>
-        /// The runs that may be active at once, each started by a callback of the one before.
+        /// The most runs that may be active at once, each started by a callback of the one before.
         /// </summary>
         public const int SL_LIMIT_NESTING = 4;
 
         /// <summary>
-        /// The instances or threads that may exist at once.
+        /// The most instances or GSC threads that may exist at once.
         /// </summary>
         public const int SL_LIMIT_INSTANCES = 5;
 
         /// <summary>
-        /// The length of one string.
+        /// The greatest length of one string, in bytes.
         /// </summary>
         public const int SL_LIMIT_STRING_BYTES = 6;
 
         /// <summary>
-        /// The size of all strings and objects.
+        /// The greatest total size of all strings and objects, in bytes.
         /// </summary>
         public const int SL_LIMIT_HEAP_BYTES = 7;
 
         /// <summary>
-        /// The native stack that compiled calls may use. Scripts cannot tell.
+        /// The most bytes of native stack that compiled calls may use. This limit does not change what
+        /// scripts do.
         /// </summary>
         public const int SL_LIMIT_NATIVE_STACK_BYTES = 8;
 
         /// <summary>
-        /// In a VM with turns, the work that one call from the host may do beyond one budget's, or `SL_UNLIMITED`.
+        /// In a VM with turns, the most work that one call from the host may do beyond what one budget
+        /// allows, or `SL_UNLIMITED`. Work is a second counter, for operations that take much longer than
+        /// one instruction.
         /// </summary>
         public const int SL_LIMIT_WORK = 9;
 
         /// <summary>
-        /// Whether scripts stop for `sl_on_break` before every instruction. It may be set at a stop.
+        /// Whether scripts stop before every instruction, and call the callback of `sl_on_break`. That
+        /// callback may set this option.
         /// </summary>
         public const int SL_STEPPING = 1;
 
         /// <summary>
-        /// Whether a member of null gives the default (0, as at first), does so and is logged (1), or faults (2).
+        /// What happens when a script uses a member of null. It gets a default value (0, the default
+        /// policy), gets a default value and the access is logged (1), or faults (2).
         /// </summary>
         public const int SL_DAEDALUS_NULL_POLICY = 10;
 
@@ -1673,32 +1776,33 @@ namespace Scriptlift.Interop
         public const int SL_DAEDALUS_IGNORE_CONST = 11;
 
         /// <summary>
-        /// Whether a function may return after it has popped entries that are its callers', as it may in ZenKit.
+        /// Whether a function may return after it has popped stack entries that belong to its callers, as
+        /// it may in ZenKit.
         /// </summary>
         public const int SL_DAEDALUS_ALLOW_UNDERFLOW = 12;
 
         /// <summary>
-        /// The backward jumps that are allowed before time passes, or `SL_UNLIMITED`.
+        /// The most backward jumps that are allowed before game time passes, or `SL_UNLIMITED`.
         /// </summary>
         public const int SL_GSC_LOOP_GUARD = 20;
 
         /// <summary>
-        /// The ticks in a second, from 1 to 255.
+        /// The number of ticks in a second, from 1 to 255.
         /// </summary>
         public const int SL_GSC_TICK_RATE = 21;
 
         /// <summary>
-        /// The state of the scripts' random numbers.
+        /// The state of the scripts' random generator.
         /// </summary>
         public const int SL_GSC_SEED = 22;
 
         /// <summary>
-        /// Whether a turn that uses up its budget goes on in the next frame, and does not fault.
+        /// Whether a turn that uses up its budget continues in the next frame, instead of faulting.
         /// </summary>
         public const int SL_I76_WATCHDOG_SUSPENDS = 30;
 
         /// <summary>
-        /// Whether a fault costs the other instances their turns in that frame.
+        /// Whether a fault ends the frame, so that the remaining instances lose their turns.
         /// </summary>
         public const int SL_I76_FAULT_ENDS_FRAME = 31;
 
@@ -1713,12 +1817,12 @@ namespace Scriptlift.Interop
         public const int SL_I76_SEED = 33;
 
         /// <summary>
-        /// The instructions in a turn, which are 129 at first, or `SL_UNLIMITED`.
+        /// The number of instructions in a turn, or `SL_UNLIMITED`. The default is 129.
         /// </summary>
         public const int SL_PXD_TURN_LENGTH = 40;
 
         /// <summary>
-        /// The script stops.
+        /// The script that faulted stops.
         /// </summary>
         public const int SL_FAIL = 0;
 
@@ -1728,95 +1832,98 @@ namespace Scriptlift.Interop
         public const int SL_RETURN = 1;
 
         /// <summary>
-        /// The script goes on, with a default in place of any result.
+        /// The script continues, with a default value in place of any result.
         /// </summary>
         public const int SL_CONTINUE = 2;
 
         /// <summary>
-        /// A function, as `sl_bind` does.
+        /// Binds a function, as `sl_bind` does.
         /// </summary>
         public const int SL_BIND_FUNCTION = 1;
 
         /// <summary>
-        /// A method, as `sl_bind_method` does.
+        /// Binds a method, as `sl_bind_method` does.
         /// </summary>
         public const int SL_BIND_METHOD = 2;
 
         /// <summary>
-        /// An override, as `sl_override` does.
+        /// Overrides a script function, as `sl_override` does.
         /// </summary>
         public const int SL_BIND_OVERRIDE = 3;
 
         /// <summary>
-        /// It runs in its next turn.
+        /// The script is ready, and runs in its next turn.
         /// </summary>
         public const int SL_READY = 0;
 
         /// <summary>
-        /// It waits for a time or a tick.
+        /// The script waits for a time or a tick.
         /// </summary>
         public const int SL_ASLEEP = 1;
 
         /// <summary>
-        /// It waits for a trigger, a native or an event.
+        /// The script waits for a trigger, a native or an event.
         /// </summary>
         public const int SL_WAITING = 2;
 
         /// <summary>
-        /// The watchdog has cut its turn short.
+        /// The watchdog has cut the script's turn short.
         /// </summary>
         public const int SL_INTERRUPTED = 3;
 
         /// <summary>
-        /// It has ended, or is gone.
+        /// The script has ended, or no longer exists.
         /// </summary>
         public const int SL_ENDED = 4;
 
         /// <summary>
-        /// A fault has stopped it.
+        /// A fault has stopped the script.
         /// </summary>
         public const int SL_FAULTED = 5;
 
         /// <summary>
-        /// Its handler has been run, until it returned or waited.
+        /// The event's handler has run, until it returned or waited.
         /// </summary>
         public const int SL_DELIVERED = 0;
 
         /// <summary>
-        /// The instance is in a native call, and gets it when that run ends.
+        /// The instance is in a call to a native, and gets the event when that run ends.
         /// </summary>
         public const int SL_QUEUED = 1;
 
         /// <summary>
-        /// The instance's current task has disabled it.
+        /// The instance's current task has disabled the event.
         /// </summary>
         public const int SL_DISABLED = 2;
 
         /// <summary>
-        /// There is no handler for it.
+        /// The instance has no handler for the event.
         /// </summary>
         public const int SL_UNHANDLED = 3;
 
         /// <summary>
-        /// Why this thread's latest call that failed has done so. It is valid until another fails.
+        /// Returns the message of the last call that failed on this thread, or an empty string if none has.
+        /// The message is valid until another call fails on this thread.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern byte* sl_last_error();
 
         /// <summary>
-        /// The fault behind that error, or null if it was no `SL_ERROR_FAULT`. It is valid for as long.
+        /// Returns the fault behind the last call that failed on this thread, or null if its status was not
+        /// `SL_ERROR_FAULT`. The fault is valid until another call fails on this thread.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern sl_fault* sl_last_fault();
 
         /// <summary>
-        /// Gives `SL_ERROR_HOST` with this message, for a callback to return.
+        /// Sets this thread's last error to `message`, and returns `SL_ERROR_HOST`. A callback reports an
+        /// error by returning this function's result.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_fail(byte* message);
 
         /// <summary>
-        /// The library's version, as in `0.1.0`.
+        /// Returns the library's version, such as `0.1.0`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern byte* sl_version();
@@ -1828,45 +1935,47 @@ namespace Scriptlift.Interop
         public static extern int sl_answer_set(sl_answer* answer, sl_value value);
 
         /// <summary>
-        /// Turns a script's text into UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
+        /// Converts a script's text to UTF-8, from the Windows code page 1250, 1251, 1252 or 65001.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_decode(sl_bytes text, uint code_page, sl_bytes* utf8);
 
         /// <summary>
-        /// Loads an object file, with no linker. A large one is mapped, so it must not be written in place while it is in use.
-        /// Replace it by renaming another.
+        /// Loads the object file at a path, without a linker. A large file is mapped into memory, so it
+        /// must not be written in place while it is in use. To replace it, rename another file over it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_object_file_open(byte* path, sl_object_file** @object);
 
         /// <summary>
-        /// Checks all the bytes of an object file, and copies its code.
+        /// Loads an object file from its bytes. All the bytes are checked, and the code is copied.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_object_file_load(sl_bytes file, sl_object_file** @object);
 
         /// <summary>
-        /// Takes one that is linked into the program, by the address of its symbol. A library that has it must
-        /// stay loaded for as long as anything uses it.
+        /// Creates a handle for an object file that is linked into the program. `descriptor` is the address
+        /// of its exported symbol. If that is in a shared library, the library must stay loaded for as long
+        /// as anything uses the object file.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_object_file_link(void* descriptor, sl_object_file** @object);
 
         /// <summary>
-        /// Lets go of one. Null is ignored, here as by every `_free`.
+        /// Frees an object file's handle. Null is ignored, as it is by every `_free` function.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern void sl_object_file_free(sl_object_file* @object);
 
         /// <summary>
-        /// Whether it was compiled from a module's very scripts, and whether its code is for a profile.
+        /// Sets `holds` to whether an object file was compiled from exactly the scripts of `module`, and
+        /// `is_profiled` to whether its code is for `SL_PROFILE`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_object_file_holds(sl_object_file* @object, sl_module* module, byte* holds, byte* is_profiled);
 
         /// <summary>
-        /// The scripts that have been put in it.
+        /// Gets the scripts that are embedded in an object file.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_object_file_scripts(sl_object_file* @object, sl_list_sl_embedded* scripts);
@@ -1878,128 +1987,138 @@ namespace Scriptlift.Interop
         public static extern int sl_cache_new(byte* folder, sl_cache** cache);
 
         /// <summary>
-        /// Creates a cache in a folder, whose files may have `max_bytes` together.
+        /// Creates a cache in a folder. The total size of its files is limited to `max_bytes`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_cache_new_with_max_bytes(byte* folder, ulong max_bytes, sl_cache** cache);
 
         /// <summary>
-        /// Gives a message for each of a cache's files that has been refused since the last call, with its name and
-        /// the reason. Such a file is compiled again, so this is only for a log.
+        /// Gets a message for each of a cache's files that has been rejected since the last call, with the
+        /// file's name and the reason. Such a file is compiled again, so this is only for a log.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_cache_take_refusals(sl_cache* cache, sl_list_sl_bytes* messages);
 
         /// <summary>
-        /// Waits for all that is being compiled, and gives the first error in writing it.
+        /// Waits until a cache has finished compiling, and returns the first error in writing its files.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_cache_wait(sl_cache* cache);
 
         /// <summary>
-        /// Lets go of one. What has not been compiled when its last user goes is abandoned.
+        /// Frees a cache's handle. Code that has not been compiled when the cache's last user is freed is
+        /// abandoned.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern void sl_cache_free(sl_cache* cache);
 
         /// <summary>
-        /// Starts on an object file. The options may be null.
+        /// Creates a builder for an object file. `options` may be null.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_builder_new(sl_build_options* options, sl_builder** builder);
 
         /// <summary>
-        /// Adds a module's scripts. `name` goes into their symbols, and `progress` may be null.
+        /// Adds a module's scripts to a builder. `name` becomes part of their symbols' names. `progress`
+        /// may be null.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_builder_add(sl_builder* builder, byte* name, sl_module* module, IntPtr progress, sl_user user);
 
         /// <summary>
-        /// Puts a script's file in, for `sl_object_file_scripts`.
+        /// Embeds a script's file in the object file, from which `sl_object_file_scripts` can get it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_builder_embed(sl_builder* builder, byte* name, sl_bytes file);
 
         /// <summary>
-        /// Waits for the code, gives the file, and frees the builder.
+        /// Waits until all the code is compiled, gets the object file, and frees the builder.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_builder_finish(sl_builder* builder, sl_pack* pack);
 
         /// <summary>
-        /// Abandons a builder that has not been finished. In its own callback it does nothing but set `sl_last_error`.
+        /// Frees a builder that has not been finished, and abandons its work. In the builder's own
+        /// callback, this only sets `sl_last_error`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern void sl_builder_free(sl_builder* builder);
 
         /// <summary>
-        /// One with the defaults.
+        /// Creates a configuration with the default settings.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_config_new(sl_config** config);
 
         /// <summary>
-        /// Sets a setting. A truth is 0 or 1.
+        /// Changes one setting of a configuration. A boolean setting is 0 or 1.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_config_set(sl_config* config, uint setting, uint value);
 
         /// <summary>
-        /// Adds an object file. A script that it holds is native from the start.
+        /// Adds an object file to a configuration. A script whose code is in that file runs as native code
+        /// from the start.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_config_add_object_file(sl_config* config, sl_object_file* @object);
 
         /// <summary>
-        /// Sets a cache, for the scripts that no object file holds.
+        /// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
+        /// files.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_config_set_cache(sl_config* config, sl_cache* cache);
 
         /// <summary>
-        /// Lets go of one.
+        /// Frees a configuration.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern void sl_config_free(sl_config* config);
 
         /// <summary>
-        /// Builds a script's file from its listing.
+        /// Assembles a listing, which is the text form of a script, and gets the bytes of the script's
+        /// file.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_assemble(sl_bytes listing, sl_bytes* file);
 
         /// <summary>
-        /// Loads a file. Bad code is no error here: it faults when it is reached.
+        /// Loads a script's file from its bytes, and creates a module. Invalid bytecode is not an error
+        /// here: it faults when it is reached.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_module_load(sl_config* config, uint vm, sl_bytes file, sl_module** module);
 
         /// <summary>
-        /// Loads a Daedalus file as `sl_module_load` does, but has a callback read it, which spares a copy.
+        /// Loads a Daedalus file of `size` bytes as `sl_module_load` does, but calls `read` to read it,
+        /// which avoids a copy.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_read(sl_config* config, nuint size, IntPtr read, sl_user user, sl_module** module);
 
         /// <summary>
-        /// Makes another module of the same program, without loading it again.
+        /// Creates a module with the given configuration and the same program as `loaded`, without loading
+        /// the program again.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_module_new(sl_config* config, sl_module* loaded, sl_module** module);
 
         /// <summary>
-        /// Lets go of one.
+        /// Frees a module's handle. A machine that uses the module keeps it alive.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern void sl_module_free(sl_module* module);
 
         /// <summary>
-        /// Its VM.
+        /// Gets the VM that a module is for.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_module_vm(sl_module* module, uint* vm);
 
         /// <summary>
-        /// The names of the functions of a PxdScript or Pathologic module, or of a mission's routines.
+        /// Gets the names of the functions of a PxdScript or Pathologic module, or of the routines of an
+        /// Interstate '76 mission.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_module_functions(sl_module* module, sl_list_sl_bytes* names);
@@ -2011,125 +2130,138 @@ namespace Scriptlift.Interop
         public static extern int sl_module_compile_all(sl_module* module);
 
         /// <summary>
-        /// What has been compiled so far, and what is left to the interpreter and why.
+        /// Gets a report of which of a module's functions have been compiled so far, and which are left to
+        /// the interpreter and why.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_module_compile_report(sl_module* module, sl_compile_report* report);
 
         /// <summary>
-        /// Makes a machine. Nothing runs yet.
+        /// Creates a machine for a module. No script runs yet.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_machine_new(sl_module* module, sl_machine** machine);
 
         /// <summary>
-        /// Frees a machine, and releases its callbacks and any Pathologic objects. In one of its callbacks it gives
-        /// `SL_ERROR_BUSY`.
+        /// Frees a machine, and releases its callbacks and any Pathologic objects. Returns `SL_ERROR_BUSY`
+        /// if it is called from one of the machine's callbacks.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_machine_free(sl_machine* machine);
 
         /// <summary>
-        /// Reads a limit.
+        /// Gets the value of one of a machine's limits.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_get_limit(sl_machine* machine, uint limit, ulong* value);
 
         /// <summary>
-        /// Sets a limit. A run that is in progress keeps its budget.
+        /// Sets one of a machine's limits. A run that is in progress keeps its budget.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_set_limit(sl_machine* machine, uint limit, ulong value);
 
         /// <summary>
-        /// Sets an option. Limits have their own numbers, and are set by `sl_set_limit`.
+        /// Sets one of a machine's options. Limits have their own numbers, and are set by `sl_set_limit`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_set_option(sl_machine* machine, uint option, ulong value);
 
         /// <summary>
-        /// Sets the error policy. Without one every fault stops its script, except in GSC, which goes on.
+        /// Sets the error policy, which decides how scripts recover from faults. Without a policy, every
+        /// fault stops its script, except in GSC, where the script continues.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_on_fault(sl_machine* machine, IntPtr policy, sl_user user);
 
         /// <summary>
-        /// What the machine has run since it was made.
+        /// Gets the counts of what a machine has run since it was created.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_get_stats(sl_machine* machine, sl_stats* stats);
 
         /// <summary>
-        /// The same for each function, hottest first. There are none without `SL_PROFILE`.
+        /// Gets the counts of what each function has run, hottest first. The list is empty unless the
+        /// module was loaded with `SL_PROFILE`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_get_profile(sl_machine* machine, sl_list_sl_stats* profile);
 
         /// <summary>
-        /// The scripts' state as plain data, which any engine can restore. What the host has bound or set is not
-        /// in it. It cannot be made in a callback.
+        /// Saves the scripts' state as plain data, which any engine can restore. The save does not include
+        /// the host's bindings or settings. This function fails in a callback.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_save(sl_machine* machine, sl_bytes* save);
 
         /// <summary>
-        /// Replaces all that a save holds, or else nothing. Handles from before the save mean the same again,
-        /// and those that were made after it mean nothing.
+        /// Restores the scripts' state from the result of `sl_save`. On an error the machine is unchanged.
+        /// Handles from before the save have their old meaning again, and handles that were made after it
+        /// are invalid.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_restore(sl_machine* machine, sl_bytes save);
 
         /// <summary>
-        /// What the host has bound, as the text of a file of bindings for `scriptlift check`.
+        /// Gets a description of what the host has bound, as the text of a bindings file for
+        /// `scriptlift check`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_get_bindings(sl_machine* machine, sl_bytes* text);
 
         /// <summary>
-        /// Binds a host function by name, at any time: an external, a builtin, an action, a native, or a name that
-        /// PxdScript calls.
+        /// Binds a host function to a name, at any time. The name is that of a Daedalus external, a GSC
+        /// builtin, an Interstate '76 action, a Pathologic native, or a function that PxdScript calls.
         ///
-        /// The signature has a letter for each parameter, and then `:` and one for any result, as in `"si:b"`:
-        /// `b`ool, `i`nt, `f`loat, `s`tring, `v`ector, `o`bject, `a`rray, `F`unction, or `*` for any value. After
-        /// `?`, a GSC argument may be left out and a Pathologic object may be null; it is then `SL_VOID`. For
-        /// Daedalus and GSC it may be null, which takes whatever arguments there are. A Daedalus result `O` is an object
-        /// that is handed over: the host holds it once less afterwards.
+        /// The signature has a letter for each parameter. If there is a result, `:` and its letter follow,
+        /// as in `"si:b"`. The letters are `b` (bool), `i` (int), `f` (float), `s` (string), `v` (vector),
+        /// `o` (object), `a` (array), `F` (function) and `*` (any value).
         ///
-        /// `is_used` is set to whether the scripts call it. Only GSC and Pathologic accept a name that they do not know.
+        /// A `?` before a letter lets a GSC argument be left out, or a Pathologic object be null. Such an
+        /// argument arrives as `SL_VOID`. In Daedalus, the result `O` is an object that the host hands
+        /// over: the host holds it once less afterwards. For Daedalus and GSC the signature may be null,
+        /// and the function then gets whatever arguments the script passes.
+        ///
+        /// `is_used` is set to whether the scripts call the name. Only GSC and Pathologic accept a name
+        /// that the scripts do not know.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_bind(sl_machine* machine, byte* name, byte* signature, IntPtr function, sl_user user, byte* is_used);
 
         /// <summary>
-        /// The same for a method of GSC or Pathologic. The signature starts with the receiver.
+        /// Binds a host function to the name of a GSC or Pathologic method, as `sl_bind` does for a
+        /// function. The signature's first letter is for the receiver.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_bind_method(sl_machine* machine, byte* name, byte* signature, IntPtr function, sl_user user, byte* is_used);
 
         /// <summary>
-        /// Sets the function for all that is not bound. It gets whatever arguments there are. Only PxdScript,
-        /// whose files do not say how many those are, reads the signature.
+        /// Sets the default function, which handles every name that is not bound. It gets whatever
+        /// arguments the script passes. Only PxdScript reads `signature`, because its files do not say how
+        /// many arguments a call has.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_bind_default(sl_machine* machine, byte* signature, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Sets the function for all that is not bound, as `sl_bind_default` does. It is given what `sl_current_call`
-        /// would give, at less cost. For PxdScript it takes no arguments and has no result.
+        /// Sets the default function, as `sl_bind_default` does. This function receives the description
+        /// that `sl_current_call` would get, at less cost. For PxdScript it takes no arguments and has no
+        /// result.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_bind_default_call(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Binds a function, a method or an override whose values cross without their types, which is the fastest way.
-        /// The signature is as for `sl_bind`, without `?` and `*`. A Pathologic native has no result, and gets text as
-        /// UTF-8. A Daedalus argument `F` that is no function is `SL_NONE`.
+        /// Binds a function, a method or an override whose values are passed without their types, which is
+        /// the fastest way. The signature is as for `sl_bind`, without `?` and `*`. A Pathologic native has
+        /// no result, and gets text as UTF-8. A Daedalus argument `F` that is no function is `SL_NONE`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_bind_untagged(sl_machine* machine, uint binding, byte* name, byte* signature, IntPtr function, sl_user user, byte* is_used);
 
         /// <summary>
-        /// Runs a host function in place of a script's from its next call on, even where that has been inlined.
+        /// Overrides a script function: a host function runs in its place from its next call on, even where
+        /// the script function has been inlined. The signature is as for `sl_bind`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_override(sl_machine* machine, byte* name, byte* signature, IntPtr function, sl_user user);
@@ -2141,335 +2273,370 @@ namespace Scriptlift.Interop
         public static extern int sl_remove_override(sl_machine* machine, byte* name);
 
         /// <summary>
-        /// What scripts call and nobody supplies, apart from a default. For GSC and Pathologic, a method starts with `.`,
-        /// and `/` is followed by the number of arguments. For Daedalus it is every external that is declared.
+        /// Gets the names that scripts call and that are not bound, whether or not there is a default
+        /// function. For GSC and Pathologic, a method's name starts with `.`, and a `/` is followed by the
+        /// number of arguments. For Daedalus, every declared external counts, even if no script calls it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_unbound(sl_machine* machine, sl_list_sl_bytes* names);
 
         /// <summary>
-        /// In a host function, its call.
+        /// Gets a description of the call in progress. Only a host function may call this.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_current_call(sl_machine* machine, sl_call* call);
 
         /// <summary>
-        /// In a Pathologic native or override, writes an argument; a method's receiver does not count. In an
-        /// Interstate '76 override, writes what one refers to.
+        /// Writes the argument at `index` of the call in progress, in a Pathologic native or override. A
+        /// method's receiver is not counted. In an Interstate '76 override, it writes the value that the
+        /// argument refers to.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_set_argument(sl_machine* machine, nuint index, sl_value value);
 
         /// <summary>
-        /// In a host function or at a stop, the script calls that are active.
+        /// Gets the script calls that are active. Call it from a host function, or from the callback of
+        /// `sl_on_break`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_stack_trace(sl_machine* machine, sl_list_sl_frame* trace);
 
         /// <summary>
-        /// Sets the function for stops.
+        /// Sets the callback that is called when a script stops at a breakpoint or a single step.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_on_break(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Sets or clears a breakpoint at a function and a position, as a stack trace or a listing gives them. While
-        /// it has any, that function alone is interpreted.
+        /// Sets a breakpoint if `is_set` is true, and otherwise clears it. `function` and `position` are as
+        /// in a stack trace or a listing. A function is interpreted while it has any breakpoint, and other
+        /// functions are not affected.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_set_breakpoint(sl_machine* machine, byte* function, uint position, byte is_set);
 
         /// <summary>
-        /// At a stop, the values of one of the active calls, counted from the newest. docs/embedding.md says what
-        /// they are in each VM. One of PxdScript's is an `SL_INT` that has a `text` too.
+        /// Gets the values of one active call, in the callback of `sl_on_break`. `frame` is 0 for the
+        /// newest call. docs/embedding.md says what the values are in each VM. A PxdScript value is an
+        /// `SL_INT` that also has a `text`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_frame_values(sl_machine* machine, nuint frame, sl_list_sl_value* values);
 
         /// <summary>
-        /// Those that are alive, or in Pathologic those that have not been removed.
+        /// Gets the instances that are alive. In Pathologic, it gets all that have not been removed.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_instances(sl_machine* machine, sl_list_u64* instances);
 
         /// <summary>
-        /// What one does next, and the time at which it wakes if it is `SL_ASLEEP`.
+        /// Gets an instance's state. If that is `SL_ASLEEP`, `wake` is set to the time at which the
+        /// instance wakes.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_instance_state(sl_machine* machine, ulong instance, uint* state, ulong* wake);
 
         /// <summary>
-        /// Its active calls.
+        /// Gets an instance's active calls.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_instance_trace(sl_machine* machine, ulong instance, sl_list_sl_frame* trace);
 
         /// <summary>
-        /// Ends and removes one, after its turn if that is in progress.
+        /// Ends and removes an instance. If its turn is in progress, that happens after the turn.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_instance_kill(sl_machine* machine, ulong instance);
 
         /// <summary>
-        /// Starts to record all that the host does with a machine, for `scriptlift replay`. The file is replaced. It begins
-        /// with the machine's whole state, so it holds the game's data. A recording cannot start in a callback, or while there
-        /// is one. A later error in writing ends the recording, and `sl_stop_recording` reports it.
+        /// Starts to record all that the host does with a machine, for `scriptlift replay`. Any file at
+        /// `path` is replaced. The recording begins with the machine's whole state, so it holds the game's
+        /// data.
+        ///
+        /// A recording cannot start in a callback, or while another is in progress. A later write error
+        /// ends the recording, and `sl_stop_recording` reports it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_record(sl_machine* machine, byte* path);
 
         /// <summary>
-        /// Ends any recording, as freeing the machine does. It fails if the recording could not all be written.
+        /// Ends any recording, as freeing the machine does. Fails if some of the recording could not be
+        /// written.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_stop_recording(sl_machine* machine);
 
         /// <summary>
-        /// Follows a function as scripts pass it, through any func variables, to its symbol.
+        /// Gets the symbol of the function that `index` stands for. `index` is a function value as scripts
+        /// pass it, and is followed through any `func` variables.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_resolve_function(sl_machine* machine, int index, uint* function);
 
         /// <summary>
-        /// Remembers the values of all variables.
+        /// Records the values of all variables, for `sl_daedalus_changed_variables` to compare with.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_mark_variables(sl_machine* machine);
 
         /// <summary>
-        /// Those that differ from the last mark, or else from the file.
+        /// Gets the variables that have changed since the last `sl_daedalus_mark_variables`. If there has
+        /// been no mark, they are compared with the file.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_changed_variables(sl_machine* machine, sl_list_sl_variable* variables);
 
         /// <summary>
-        /// Sets the error policy of ZenKit's lenient handler, under which ports run the games.
+        /// Sets the error policy to that of ZenKit's lenient handler, under which ports run the games.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_be_lenient(sl_machine* machine);
 
         /// <summary>
-        /// Takes the first 1,024 accesses to null that have been logged since the last time.
+        /// Gets the first 1,024 accesses to null that have been logged since the last call, and clears the
+        /// log.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_take_null_accesses(sl_machine* machine, sl_list_sl_null_access* accesses);
 
         /// <summary>
-        /// The variables that are not constant, by their names, so that they survive a patched mod. An object is saved
-        /// as its tag.
+        /// Saves the variables that are not constant. They are saved by name, so that the save survives a
+        /// patch to the mod. An object is saved as its tag, which `sl_daedalus_set_tag` sets.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_save_globals(sl_machine* machine, sl_bytes* save);
 
         /// <summary>
-        /// Sets those variables, and names the ones that no longer fit. Make and tag the objects first. A blank
-        /// object with the tag of one that lived in the host is waiting until it is attached.
+        /// Restores the variables that `sl_daedalus_save_globals` has saved. `skipped` is set to the names
+        /// of those that no longer match the program.
+        ///
+        /// Create and tag the objects first. A blank object with the tag of one whose members were in the
+        /// host is waiting until it is attached: see `sl_daedalus_waiting_objects`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_restore_globals(sl_machine* machine, sl_bytes save, sl_list_sl_bytes* skipped);
 
         /// <summary>
-        /// Runs a script function to its end, even if it is overridden. With no place for it, a result is not read.
+        /// Runs a script function to its end, even if it is overridden. `function` is the index of its
+        /// symbol. If `result` is null, no result is read.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_call(sl_machine* machine, uint function, sl_list_sl_value arguments, sl_value* result);
 
         /// <summary>
-        /// Runs a function that has no parameters as `sl_daedalus_call` does, and reads no result. It is faster.
+        /// Runs a function that has no parameters, and reads no result. This is a faster form of
+        /// `sl_daedalus_call`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_call_void(sl_machine* machine, uint function);
 
         /// <summary>
-        /// Runs a function that has no parameters and returns an int, as `sl_daedalus_call` does. It is faster.
+        /// Runs a function that has no parameters and returns an int. This is a faster form of
+        /// `sl_daedalus_call`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_call_int(sl_machine* machine, uint function, int* result);
 
         /// <summary>
-        /// Runs a script function as `sl_daedalus_call` does, with values that cross without their types.
+        /// Runs a script function as `sl_daedalus_call` does, with untagged values. `types` has the number
+        /// and the types of the arguments, and the type of the result.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_call_untagged(sl_machine* machine, uint function, sl_call_types* types, sl_untagged* arguments, sl_untagged* result);
 
         /// <summary>
-        /// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and `Hlp_StrCmp` to the
-        /// library's own functions, where the scripts declare them as Gothic does, and gives the symbols that it has
-        /// bound. `Hlp_StrCmp` tells letter cases apart, and `FloatToString` gives six decimals.
+        /// Binds `ConcatStrings`, `IntToString`, `FloatToString`, `IntToFloat`, `FloatToInt` and
+        /// `Hlp_StrCmp` to the library's own functions, where the scripts declare them as Gothic does.
+        /// `bound` is set to the symbols that were bound. `Hlp_StrCmp` is case-sensitive, and
+        /// `FloatToString` writes six decimals.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_bind_pure_externals(sl_machine* machine, sl_list_u32* bound);
 
         /// <summary>
-        /// Makes an object for an instance and initialises it. The host holds each object that it makes, until it
-        /// releases that. The low 32 bits of a handle differ between the objects that exist, and are small, so a host can
-        /// index a table by them.
+        /// Creates an object for an instance symbol, and runs the instance's code to initialise it. The
+        /// host holds each object that it creates until it calls `sl_daedalus_release`.
+        ///
+        /// The low 32 bits of a handle are small, and differ between the objects that exist, so a host can
+        /// use them to index a table.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_instantiate(sl_machine* machine, uint instance, ulong* @object);
 
         /// <summary>
-        /// Makes a blank object of the class that a symbol is or leads to, and runs no code. With callbacks, one that
-        /// `is_classless` has the members of every class.
+        /// Creates a blank object, and runs no code. Its class is the symbol `origin`, or the class that
+        /// the parents of `origin` lead to. If `is_classless` is true, the object has no class, and with
+        /// callbacks it has the members of every class.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_create_object(sl_machine* machine, uint origin, byte is_classless, ulong* @object);
 
         /// <summary>
-        /// Puts an object in an instance's variable, makes that instance its origin, and runs the instance's code on
-        /// it. `sl_daedalus_set` does the first alone. The object must have the instance's class, or none.
+        /// Stores an object in an instance's variable, makes that instance the object's origin, and runs
+        /// the instance's code on it. To only store the object, use `sl_daedalus_set`. The object must have
+        /// the instance's class, or no class.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_initialise(sl_machine* machine, uint instance, ulong @object);
 
         /// <summary>
-        /// Gives all the members of one object's class to another object.
+        /// Copies all the members of the class of the object `from` to the object `to`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_copy_members(sl_machine* machine, ulong from, ulong to);
 
         /// <summary>
-        /// Holds an object once more.
+        /// Adds one to the number of times that the host holds an object.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_retain(sl_machine* machine, ulong @object);
 
         /// <summary>
-        /// Holds it once less. It is freed some time after neither the host nor a script does.
+        /// Subtracts one from the number of times that the host holds an object. The object is freed some
+        /// time after neither the host nor a script holds it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_release(sl_machine* machine, ulong @object);
 
         /// <summary>
-        /// Whether scripts still refer to an object: from a variable, from the stack, or as the current object of a call. It
-        /// searches all the variables.
+        /// Gets whether scripts still refer to an object: from a variable, from the stack, or as the
+        /// current object of a call. This searches all the variables.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_is_referenced(sl_machine* machine, ulong @object, byte* is_referenced);
 
         /// <summary>
-        /// Makes `sl_daedalus_next_unreferenced` give an object as soon as no script refers to it.
+        /// Starts to watch an object, so that `sl_daedalus_next_unreferenced` returns it as soon as no
+        /// script refers to it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_watch(sl_machine* machine, ulong @object);
 
         /// <summary>
-        /// Gives one of the watched objects that no script refers to, and stops watching it. It gives 0 if there is none, or
-        /// if the machine cannot be changed now. It sets no error.
+        /// Returns one of the watched objects that no script refers to, and stops watching it. Returns 0 if
+        /// there is none, or if the machine cannot be changed now. This function sets no error.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern ulong sl_daedalus_next_unreferenced(sl_machine* machine);
 
         /// <summary>
-        /// Says whether `sl_daedalus_next_unreferenced` and `sl_daedalus_take_null_accesses` may have something to give,
-        /// as a sum of `SL_PENDING_` flags. It is 0 if the machine cannot be changed now. It sets no error, and is fast.
+        /// Returns `SL_PENDING_` flags that say whether `sl_daedalus_next_unreferenced` and
+        /// `sl_daedalus_take_null_accesses` may have something to report. Returns 0 if the machine cannot
+        /// be changed now. This function sets no error, and is fast.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern uint sl_daedalus_pending(sl_machine* machine);
 
         /// <summary>
-        /// Frees now the objects that nobody holds.
+        /// Collects garbage: frees the objects that neither the host nor a script holds.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_collect(sl_machine* machine);
 
         /// <summary>
-        /// Sets who hears of the objects that are freed. Freeing the machine tells nobody.
+        /// Sets a callback that is called for each object that is freed. Freeing the machine does not call
+        /// it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_on_free(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// The objects that have not been freed.
+        /// Gets the objects that have not been freed.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_objects(sl_machine* machine, sl_list_u64* objects);
 
         /// <summary>
-        /// The objects that lived in the host when the machine was saved, and that have not been attached again since
-        /// it was restored. Using a member of one is a `waiting` fault, or an error.
+        /// Gets the waiting objects. An object is waiting if its members were in the host when the machine
+        /// was saved, and it has not been attached again since the restore. Using one of its members is a
+        /// `waiting` fault for a script, and an error for the host.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_waiting_objects(sl_machine* machine, sl_list_u64* objects);
 
         /// <summary>
-        /// An object's class, or `SL_NONE` if it is classless.
+        /// Gets an object's class, or `SL_NONE` if it is classless.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_class_of(sl_machine* machine, ulong @object, uint* class_symbol);
 
         /// <summary>
-        /// The struct that an object is attached to, or null if it has none or is not of this class. Use it for the
-        /// objects that scripts pass, since they can pass one of any class.
+        /// Gets the struct that an object is attached to, or null if it has none or its class is not
+        /// `class_symbol`. Use this for the objects that scripts pass, since they can pass one of any
+        /// class.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_struct_of(sl_machine* machine, ulong @object, uint class_symbol, void** host_struct);
 
         /// <summary>
-        /// The struct that an object is attached to, whatever its class. It is null if there is none, and wherever
-        /// `sl_daedalus_object` would fail. It sets no error, and is faster.
+        /// Returns the struct that an object is attached to, whatever its class. Returns null if there is
+        /// none, and wherever `sl_daedalus_object` would fail. This function sets no error, and is faster
+        /// than that one.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern void* sl_daedalus_host_struct(sl_machine* machine, ulong @object);
 
         /// <summary>
-        /// What is known of an object.
+        /// Gets an object's origin, its tag, and the struct that it is attached to.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_object(sl_machine* machine, ulong @object, sl_object_info* info);
 
         /// <summary>
-        /// Sets the number that the host keeps with an object: a pointer, or an id for saves.
+        /// Sets an object's tag, which is a number that the host keeps with it, such as a pointer or an id
+        /// for saves.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_set_tag(sl_machine* machine, ulong @object, ulong tag);
 
         /// <summary>
-        /// Says which struct the objects of a class are attached to from now on. It is no error if the two differ:
-        /// `misfits` says how in words, and what the struct has no place for lives in the machine. `texts` may be null
-        /// if no field is a string.
+        /// Describes the struct that the objects of a class are attached to from now on. It is not an error
+        /// if the struct and the class differ: `misfits` is set to a message for each difference, and
+        /// members that have no field are stored in the machine. `texts` accesses the string fields, and
+        /// may be null if there are none.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_bind_class(sl_machine* machine, uint class_symbol, sl_list_sl_field fields, IntPtr texts, sl_user user, sl_list_sl_bytes* misfits);
 
         /// <summary>
-        /// Binds a class as `sl_daedalus_bind_class` does, with accessors that lend its strings, which is faster.
+        /// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without
+        /// copying them, which is faster. `assign` writes a string.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_bind_class_with_views(sl_machine* machine, uint class_symbol, sl_list_sl_field fields, IntPtr view, IntPtr assign, sl_user user, sl_list_sl_bytes* misfits);
 
         /// <summary>
-        /// Makes a struct the home of an object's members. Nothing is copied, and native code uses its ints and floats
-        /// directly. The host owns it, and must keep it where it is until the object is detached or freed, or the
-        /// machine is.
+        /// Attaches an object to a struct, which stores the object's members from now on. Nothing is
+        /// copied, and native code uses the struct's ints and floats directly. The host owns the struct,
+        /// and must not move it until the object is detached or freed, or the machine is freed.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_attach_struct(sl_machine* machine, ulong @object, void* host_struct);
 
         /// <summary>
-        /// Attaches a struct as `sl_daedalus_attach_struct` does, but refuses an object that is not of the class that
-        /// the struct is for.
+        /// Attaches a struct as `sl_daedalus_attach_struct` does, but fails if the object's class is not
+        /// `class_symbol`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_attach_struct_of_class(sl_machine* machine, ulong @object, uint class_symbol, void* host_struct);
 
         /// <summary>
-        /// Puts an object's members behind a callback.
+        /// Attaches an object to a callback, which reads and writes its members from now on.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_attach_callbacks(sl_machine* machine, ulong @object, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Sets the callback for the members that the host's objects have no other place for. Those are all the members of a
-        /// classless object without a callback of its own, and whatever an object in a struct lacks: the members that the
-        /// struct has no field for, and those of other classes.
+        /// Sets the callback for the members of the host's objects that have no other storage. Those are
+        /// all the members of a classless object without a callback of its own, and whatever an object in a
+        /// struct lacks: the members that the struct has no field for, and those of other classes.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_set_default_members(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Copies an object's members into the machine, so that the host may destroy its struct. It may do so after
-        /// an error too: the object is then waiting, as after a restore.
+        /// Copies an object's members into the machine, so that the host may destroy its struct. The host
+        /// may destroy the struct even if this fails: the object is then waiting, as after a restore.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_detach(sl_machine* machine, ulong @object);
@@ -2487,7 +2654,7 @@ namespace Scriptlift.Interop
         public static extern int sl_daedalus_pack_load(sl_config* config, sl_bytes file, sl_daedalus_pack** pack);
 
         /// <summary>
-        /// Lists the files of a Gothic archive, each with its folders.
+        /// Gets the names of the files in a Gothic archive, each with its folders.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_pack_names(sl_daedalus_pack* pack, sl_list_sl_bytes* names);
@@ -2506,35 +2673,41 @@ namespace Scriptlift.Interop
         public static extern void sl_daedalus_pack_free(sl_daedalus_pack* pack);
 
         /// <summary>
-        /// Sets the error policy as `sl_on_fault` does, but with raw access. Under `SL_CONTINUE` nothing is pushed for an
-        /// operator or a push that has faulted, and the script goes on at the position that `sl_raw_registers` gives.
+        /// Sets the error policy as `sl_on_fault` does, but this policy may use the `sl_raw_` functions.
+        /// Under `SL_CONTINUE` nothing is pushed for an operator or a push that has faulted, and the script
+        /// continues at the position that `sl_raw_registers` reports.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_on_fault_naked(sl_machine* machine, IntPtr policy, sl_user user);
 
         /// <summary>
-        /// In any callback, the address of the instruction that the innermost script is carrying out. It is `SL_NONE` if no
-        /// script is running, or the machine cannot be read now. It sets no error.
+        /// Returns the address of the instruction that the innermost script is executing, in any callback.
+        /// Returns `SL_NONE` if no script is running, or if the machine cannot be read now. This function
+        /// sets no error.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern uint sl_daedalus_instruction_address(sl_machine* machine);
 
         /// <summary>
-        /// Binds an external or overrides a function, but pops no argument and pushes no result.
+        /// Binds an external or overrides a function, whose symbol is `routine`. The library pops no
+        /// argument and pushes no result: the callback does that with the `sl_raw_` functions.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_bind_naked(sl_machine* machine, uint routine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Makes each `pushv` and `pushvi` of some symbols call `trap` instead of pushing, or push again if that is
-        /// null. Native code calls out for a constant int that stands alone as a statement, as Ikarus's `end` does. A
-        /// function that has any other trap is interpreted from now on.
+        /// Makes each `pushv` and `pushvi` of the given symbols call `trap` instead of pushing. If `trap`
+        /// is null, they push again.
+        ///
+        /// Native code can call the trap of a constant int that stands alone as a statement, as Ikarus's
+        /// `end` does. A function that has any other trap is interpreted from now on.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_set_trap(sl_machine* machine, sl_list_u32 symbols, IntPtr trap, sl_user user);
 
         /// <summary>
-        /// Makes each later call of a function that is active already save its locals, and put them back when it ends.
+        /// Makes each later recursive call of a function save the function's locals, and restore them when
+        /// it ends. A call is recursive if the function is already active.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_save_locals(sl_machine* machine, uint function);
@@ -2546,129 +2719,142 @@ namespace Scriptlift.Interop
         public static extern int sl_daedalus_stop_saving_locals(sl_machine* machine, uint function);
 
         /// <summary>
-        /// The address at which the script will go on, which is `SL_NONE` except in a callback that can move it; and the
-        /// object whose members are pushed.
+        /// Gets the position and the current object. `position` is the address at which the script will
+        /// continue, and is `SL_NONE` except in a callback that can move it. `current` is the object whose
+        /// members are pushed.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_registers(sl_machine* machine, uint* position, ulong* current);
 
         /// <summary>
-        /// Makes the script go on at another instruction, in the same frame.
+        /// Makes the script continue at the instruction at `address`, in the same frame.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_set_position(sl_machine* machine, uint address);
 
         /// <summary>
-        /// Makes an object current, or null (0).
+        /// Sets the current object, whose members are pushed. 0 is null.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_set_current(sl_machine* machine, ulong @object);
 
         /// <summary>
-        /// The number of entries on the stack.
+        /// Gets the number of entries on the data stack.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_height(sl_machine* machine, nuint* height);
 
         /// <summary>
-        /// How many of the active calls belong to the host's innermost call into scripts. A fault that fails ends those.
+        /// Gets the number of active calls that belong to the host's innermost call into scripts. Those are
+        /// the calls that a fault ends under `SL_FAIL`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_depth(sl_machine* machine, nuint* depth);
 
         /// <summary>
-        /// The entry so far below the top, from 0. It is neither read nor popped.
+        /// Gets the stack entry that is `depth` below the top, where 0 is the top. The entry is not popped,
+        /// and a reference is not followed.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_peek(sl_machine* machine, nuint depth, sl_value* entry);
 
         /// <summary>
-        /// Pops an entry, and reads it as a script would as `SL_INT`, `SL_FLOAT`, `SL_TEXT` or `SL_OBJECT`. As
-        /// `SL_VOID` it is not read, and may be an `SL_REFERENCE`.
+        /// Pops a stack entry, and reads it as a script would, as the type `wanted`: `SL_INT`, `SL_FLOAT`,
+        /// `SL_TEXT` or `SL_OBJECT`. If `wanted` is `SL_VOID`, a reference is not followed, so the value
+        /// may be an `SL_REFERENCE`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_pop(sl_machine* machine, uint wanted, sl_value* value);
 
         /// <summary>
-        /// Pops the top entry and reads it as `sl_raw_pop` does, if that neither fails, is logged, nor calls the host.
-        /// Otherwise it leaves the stack as it is, and gives false. It sets no error, and is faster. Text is valid until
-        /// the machine is next used.
+        /// Pops the top stack entry and reads it as `sl_raw_pop` does, if that would not fail, be logged or
+        /// call the host. Otherwise it leaves the stack unchanged, and returns false. It sets no error, and
+        /// is faster than `sl_raw_pop`. Text is valid until the machine is next used.
+        ///
+        /// If `value` is null, nothing is popped.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern byte sl_raw_try_pop(sl_machine* machine, uint wanted, sl_untagged* value);
 
         /// <summary>
-        /// Pops the top entry if it is a reference, readable or not, and gives what it refers to. Otherwise it leaves the
-        /// stack as it is, and gives false. It sets no error, and is faster than `sl_raw_pop`.
+        /// Pops the top stack entry if it is a reference, readable or not, and gets the variable that it
+        /// refers to. Otherwise it leaves the stack unchanged, and returns false. It sets no error, and is
+        /// faster than `sl_raw_pop`.
+        ///
+        /// If `variable` is null, nothing is popped.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern byte sl_raw_try_pop_reference(sl_machine* machine, sl_variable* variable);
 
         /// <summary>
-        /// Pops an entry without reading it, and says whether it was a reference, and what its type was. That is `SL_VOID`
-        /// for a reference to a symbol that holds no value.
+        /// Pops a stack entry without reading it, and gets its type and whether it was a reference. The
+        /// type is `SL_VOID` for a reference to a symbol that holds no value.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_discard(sl_machine* machine, byte* is_reference, uint* its_type);
 
         /// <summary>
-        /// Pushes a value or an `SL_REFERENCE`.
+        /// Pushes a value or an `SL_REFERENCE` on the data stack.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_push(sl_machine* machine, sl_value value);
 
         /// <summary>
-        /// Runs a body whose arguments are on the stack, and leaves its result there.
+        /// Runs the code of a function whose arguments are already on the data stack, and leaves its result
+        /// there.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_raw_call(sl_machine* machine, uint function);
 
         /// <summary>
-        /// The number of symbols, and the length of the code in bytes.
+        /// Gets a Daedalus module's number of symbols, and the length of its code in bytes.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_sizes(sl_module* module, uint* symbols, uint* code);
 
         /// <summary>
-        /// Finds a symbol, in any letter case.
+        /// Finds the index of the symbol that has a name, in any letter case.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_find(sl_module* module, byte* name, uint* symbol);
 
         /// <summary>
-        /// A symbol's header.
+        /// Gets the decoded header of the symbol at `index`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_symbol(sl_module* module, uint index, sl_symbol_info* header);
 
         /// <summary>
-        /// A symbol's header as the file has it, for a host that makes its own sense of that. Nothing is copied.
+        /// Gets a symbol's header as the file has it, for a host that interprets the header itself. Nothing
+        /// is copied.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_encoded_symbol(sl_module* module, uint index, sl_encoded_symbol* header);
 
         /// <summary>
-        /// The function, prototype or instance whose code holds an address: the last that starts at or before it.
+        /// Finds the function, prototype or instance whose code contains an address. That is the last one
+        /// that starts at or before the address.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_symbol_at_address(sl_module* module, uint address, uint* symbol);
 
         /// <summary>
-        /// The bytes of the code, which are valid for as long as the module, and the length that the file states for them.
-        /// That is more if the file ends early.
+        /// Gets the bytes of the code, which are valid for as long as the module. `stated_size` is set to
+        /// the length that the file states for the code, which is greater if the file ends early.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_code(sl_module* module, sl_list_u8* code, uint* stated_size);
 
         /// <summary>
-        /// Makes a table of all the symbols' headers, for a host that asks about many. It outlives the module.
+        /// Creates a table of all the symbols' headers, for a host that asks about many. The table may
+        /// outlive the module.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_symbol_table_new(sl_module* module, sl_symbol_table** table);
 
         /// <summary>
-        /// The headers in a table, by index. They and their text and lists are valid until the table is freed, and all
-        /// threads may read them.
+        /// Gets the headers in a table, in the order of the symbols' indices. They and their text and lists
+        /// are valid until the table is freed, and all threads may read them.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_symbol_table_headers(sl_symbol_table* table, sl_list_sl_symbol_info* headers);
@@ -2680,13 +2866,13 @@ namespace Scriptlift.Interop
         public static extern void sl_daedalus_symbol_table_free(sl_symbol_table* _table);
 
         /// <summary>
-        /// The constant instances of a class, as ZenKit enumerates them.
+        /// Gets the constant instances of a class, as ZenKit enumerates them.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_instances_of(sl_module* module, uint class_symbol, sl_list_u32* instances);
 
         /// <summary>
-        /// Decodes the bytes at an address.
+        /// Decodes the instruction at an address.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_instruction_at(sl_module* module, uint address, sl_instruction* instruction);
@@ -2747,50 +2933,53 @@ namespace Scriptlift.Interop
         public static extern int sl_daedalus_get_text(sl_machine* machine, sl_variable variable, sl_bytes* value);
 
         /// <summary>
-        /// Runs random scripts in the interpreter and as native code, and compares. It needs the feature `fuzz`.
+        /// Runs random scripts in the interpreter and as native code, and compares the runs. The library
+        /// must have been built with the feature `fuzz`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_fuzz(sl_fuzz_options* options, sl_fuzz_report* report);
 
         /// <summary>
-        /// Starts a thread with `receiver` as `self`, and runs it until it first waits. It has a result if it ends
-        /// instead.
+        /// Starts a GSC thread with `receiver` as `self`, and runs it until it first waits. If the thread
+        /// ends without waiting, `result` is set to its result.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_start(sl_machine* machine, ulong function, ulong receiver, sl_list_sl_value arguments, sl_value* result);
 
         /// <summary>
-        /// Ends the frames that have an endon for an event, and queues the threads that wait for it.
+        /// Notifies an event on an object. This ends the frames that have an `endon` for the event, and
+        /// queues the threads that wait for it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_notify(sl_machine* machine, ulong @object, byte* @event, sl_list_sl_value arguments);
 
         /// <summary>
-        /// Runs the threads that are due, and goes on to the next tick.
+        /// Runs the GSC threads that are due, and advances to the next tick.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_tick(sl_machine* machine);
 
         /// <summary>
-        /// Runs the threads that are due, and stays in this tick.
+        /// Runs the GSC threads that are due, and stays in the current tick.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_drain(sl_machine* machine);
 
         /// <summary>
-        /// How it stands.
+        /// Gets the status of a GSC machine.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_get_status(sl_machine* machine, sl_gsc_status* status);
 
         /// <summary>
-        /// The threads, and what each waits for.
+        /// Gets the GSC threads, and what each waits for.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_threads(sl_machine* machine, sl_list_sl_gsc_thread* threads);
 
         /// <summary>
-        /// Sends later calls of one function to another, as a script's `replacefunc` does.
+        /// Redirects later calls of the function `from` to the function `to`, as a script's `replacefunc`
+        /// does.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_redirect(sl_machine* machine, ulong from, ulong to);
@@ -2802,112 +2991,116 @@ namespace Scriptlift.Interop
         public static extern int sl_gsc_set_animation_tree(sl_machine* machine, byte* name, int number);
 
         /// <summary>
-        /// The hash by which a dvar is known.
+        /// Computes the hash of a dvar's name, by which the dvar is identified.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_hash(byte* name, uint* hash);
 
         /// <summary>
-        /// The value of one of the VM's own dvars, which scripts set with `setdvar`. It is `SL_TEXT`, or `SL_VOID` if
-        /// the dvar has never been set. This does not ask the callback of `sl_gsc_on_dvar`.
+        /// Gets the value of one of the VM's own dvars, which scripts set with `setdvar`. It is `SL_TEXT`,
+        /// or `SL_VOID` if the dvar has never been set. This does not ask the callback of `sl_gsc_on_dvar`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_get_dvar(sl_machine* machine, byte* name, sl_value* value);
 
         /// <summary>
-        /// Sets one of the VM's own dvars to a copy of `text`, as a script's `setdvar` does. They are part of a save.
+        /// Sets one of the VM's own dvars to a copy of `text`, as a script's `setdvar` does. These dvars
+        /// are part of a save.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_set_dvar(sl_machine* machine, byte* name, sl_bytes text);
 
         /// <summary>
-        /// Sets who is told of every error.
+        /// Sets a callback that is called for every script error.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_on_error(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Sets where `print` and `println` write.
+        /// Sets the callback that receives the text of `print` and `println`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_on_print(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Sets who is asked for dvars.
+        /// Sets the callback that is asked for the values of dvars.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_on_dvar(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// A linker that asks the host for each module. It takes only the limits of `config`.
+        /// Creates a linker that calls `supply` for each module. It uses only the limits of `config`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_linker_new(sl_config* config, IntPtr supply, sl_user user, byte runs_developer_blocks, sl_gsc_linker** linker);
 
         /// <summary>
-        /// One that finds them in folders, later ones on top, with the first of some extensions that exists.
+        /// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence.
+        /// It uses the first of `extensions` for which a file exists.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_linker_open(sl_config* config, sl_list_sl_string roots, sl_list_sl_string extensions, byte runs_developer_blocks, sl_gsc_linker** linker);
 
         /// <summary>
-        /// Sets the builtins that come before script functions of the same name, for the programs that are linked
-        /// from now on. A method's name starts with a dot. By default they are `addspawnpoints`, `clearspawnpoints`,
-        /// `.suicide` and `vectorcross`, as in the game.
+        /// Sets the builtins that take precedence over script functions of the same name, for the programs
+        /// that are linked from now on. A method's name starts with a dot. By default they are
+        /// `addspawnpoints`, `clearspawnpoints`, `.suicide` and `vectorcross`, as in the game.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_linker_set_builtins_first(sl_gsc_linker* linker, sl_list_sl_string names);
 
         /// <summary>
-        /// Links the modules at some paths, and all that they include.
+        /// Links the GSC modules at `paths`, and all that they include, into one program, and creates an
+        /// `sl_module` for it.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_link(sl_gsc_linker* linker, sl_config* config, sl_list_sl_string paths, sl_module** module);
 
         /// <summary>
-        /// Frees a linker. In its own callback it does nothing but set `sl_last_error`.
+        /// Frees a linker. In the linker's own callback, this only sets `sl_last_error`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern void sl_gsc_linker_free(sl_gsc_linker* linker);
 
         /// <summary>
-        /// What a program has.
+        /// Gets a description of a linked GSC program.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_describe(sl_module* module, sl_gsc_program* description);
 
         /// <summary>
-        /// Describes each import that hides a builtin, or that a builtin hides.
+        /// Gets a message for each import that hides a builtin, or that a builtin hides.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_shadowings(sl_module* module, sl_list_sl_bytes* shadowings);
 
         /// <summary>
-        /// Finds the function `name` of the first module, or `path::name` of any.
+        /// Finds a function by name. A plain `name` is looked up in the first module, and `path::name` in
+        /// the module at that path.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_function(sl_module* module, byte* name, ulong* function);
 
         /// <summary>
-        /// Makes a struct. Scripts that run later may free it, unless it is pinned.
+        /// Creates a GSC struct. Scripts that run later may free it, unless it is pinned with `sl_gsc_pin`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_new_struct(sl_machine* machine, ulong* @object);
 
         /// <summary>
-        /// Makes an entity that the host knows by `number`. It lives until it is removed.
+        /// Creates an entity that the host knows by `number`. It lives until it is removed.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_new_entity(sl_machine* machine, ulong number, ulong* @object);
 
         /// <summary>
-        /// An entity's number.
+        /// Gets the number by which the host knows an entity.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_entity_number(sl_machine* machine, ulong @object, ulong* number);
 
         /// <summary>
-        /// The entities that have not been removed.
+        /// Gets the entities that have not been removed.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_entities(sl_machine* machine, sl_list_u64* objects);
@@ -2919,57 +3112,63 @@ namespace Scriptlift.Interop
         public static extern int sl_gsc_remove_entity(sl_machine* machine, ulong @object);
 
         /// <summary>
-        /// Reads a field that an object stores, or has in its struct. With no object (0) and no name, it reads the variable `game`.
+        /// Reads a field that is stored in an object, or in the struct that it is attached to. If `object`
+        /// is 0 and `name` is null, it reads the variable `game`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_get_field(sl_machine* machine, ulong @object, byte* name, sl_value* value);
 
         /// <summary>
-        /// Writes a field that an object stores, or has in its struct. With no object (0) and no name, it writes `game`.
+        /// Writes a field that is stored in an object, or in the struct that it is attached to. If `object`
+        /// is 0 and `name` is null, it writes the variable `game`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_set_field(sl_machine* machine, ulong @object, byte* name, sl_value value);
 
         /// <summary>
-        /// An object's stored fields or an array's elements, oldest first: a name or a key, its value, and so on.
+        /// Gets an object's stored fields or an array's elements, oldest first. The list alternates between
+        /// a name or a key, and its value.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_entries(sl_machine* machine, sl_value container, sl_list_sl_value* entries);
 
         /// <summary>
-        /// Makes an array of a key, its value, and so on. Scripts that run later may change it or free it, unless it
-        /// is pinned.
+        /// Creates an array from a list that alternates between a key and its value. Scripts that run later
+        /// may change or free the array, unless it is pinned with `sl_gsc_pin`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_new_array(sl_machine* machine, sl_list_sl_value entries, ulong* array);
 
         /// <summary>
-        /// Holds an object or an array as a script's variable would, or undoes that once.
+        /// Pins an object or an array if `holds` is true, which keeps it alive as a script's variable
+        /// would. Otherwise it undoes one pin.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_pin(sl_machine* machine, sl_value value, byte holds);
 
         /// <summary>
-        /// Keeps every entity's field of this name in the host. With no name, it sets instead what any field reads as
-        /// until it is first set.
+        /// Binds the field `name` of every entity to a callback, so that the host stores it. If `name` is
+        /// null, the callback instead supplies the value of any field that has not been set yet.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_bind_field(sl_machine* machine, byte* name, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Makes a class of entities, which can be attached to structs with these fields. Each is one `SL_INT`, one
-        /// `SL_FLOAT`, or a vector, which is one `SL_VECTOR` or three `SL_FLOAT`s. The scripts need not use the names.
+        /// Creates a class of entities, which can be attached to structs with these fields. Each field is
+        /// one `SL_INT`, one `SL_FLOAT`, or a vector, which is one `SL_VECTOR` or three `SL_FLOAT`s. The
+        /// scripts need not use the fields' names.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_bind_class(sl_machine* machine, sl_list_sl_field fields, uint* class_number);
 
         /// <summary>
-        /// Keeps the fields of a class in a struct, for one entity. Nothing is copied, and native code reads and writes
-        /// them directly. Storing a value of another type is a script's error, but an int fits a float. A name that
-        /// `sl_gsc_bind_field` has bound stays with its callback.
+        /// Attaches an entity to a struct, which stores the fields of the class `class_number` from now on.
+        /// Nothing is copied, and native code reads and writes them directly. Storing a value of another
+        /// type is a script's error, but an int fits a float. A name that `sl_gsc_bind_field` has bound
+        /// stays with its callback.
         ///
-        /// The struct must stay where it is until the entity is detached, attached elsewhere or removed, or the machine
-        /// is restored or freed.
+        /// The struct must stay where it is until the entity is detached, attached elsewhere or removed, or
+        /// the machine is restored or freed.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_attach_struct(sl_machine* machine, ulong entity, uint class_number, void* host_struct);
@@ -2982,57 +3181,60 @@ namespace Scriptlift.Interop
         public static extern int sl_gsc_detach(sl_machine* machine, ulong entity);
 
         /// <summary>
-        /// The entities that were attached to structs when the machine was saved, and that have been neither attached
-        /// nor detached since it was restored. A save does not hold the fields in a struct, so using one is an error.
+        /// Gets the entities that were attached to structs when the machine was saved, and that have been
+        /// neither attached nor detached since it was restored. A save does not hold the fields in a
+        /// struct, so using one is an error.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_waiting_entities(sl_machine* machine, sl_list_u64* entities);
 
         /// <summary>
-        /// A mission's tables.
+        /// Gets a mission's tables.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_i76_get_tables(sl_module* module, sl_i76_tables* tables);
 
         /// <summary>
-        /// Gives each instance that is alive one turn. `clock` is in seconds. Faults are no error of this call.
+        /// Runs one turn of each instance that is alive. `clock` is in seconds. Faults are listed in
+        /// `faults`, and do not make this call fail.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_i76_run_frame(sl_machine* machine, float clock, sl_list_sl_fault* faults);
 
         /// <summary>
-        /// Gives one instance one more turn now, also from a host function.
+        /// Runs one extra turn of an instance now, and gets its state afterwards. A host function may call
+        /// this too.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_i76_run_turn(sl_machine* machine, ulong instance, uint* state);
 
         /// <summary>
-        /// The cells that the instances share.
+        /// Gets the values of the cells, which are the ints that all instances share.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_i76_get_cells(sl_machine* machine, sl_list_i32* cells);
 
         /// <summary>
-        /// Writes one.
+        /// Writes one of the cells that all instances share.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_i76_set_cell(sl_machine* machine, nuint index, int value);
 
         /// <summary>
-        /// Whether the mission has been won (1) or lost (-1) by the time `clock`, or goes on (0); and whether any
-        /// turn has started its 802nd instruction.
+        /// Gets a mission's outcome at the time `clock`: won (1), lost (-1), or still in progress (0).
+        /// `is_slow` is set to whether any turn has started its 802nd instruction.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_i76_outcome(sl_machine* machine, float clock, int* outcome, byte* is_slow);
 
         /// <summary>
-        /// Makes `rand` draw from the host.
+        /// Sets the callback from which `rand` draws its numbers, in place of the built-in generator.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_i76_on_rand(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Sets a callback for every action, the language's own included.
+        /// Sets a callback that is called after every action, including those that belong to the language.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_i76_on_action(sl_machine* machine, IntPtr function, sl_user user);
@@ -3044,37 +3246,41 @@ namespace Scriptlift.Interop
         public static extern int sl_i76_on_turn(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Makes an instance. Nothing runs yet.
+        /// Creates an instance of a Pathologic script. The instance does not run yet.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_spawn(sl_machine* machine, ulong* instance);
 
         /// <summary>
-        /// Runs an instance until it waits, ends or has used its budget. `seconds` have passed since its last run.
+        /// Runs an instance until it waits, ends or has used its budget. `seconds` is the time since it
+        /// last ran.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_run(sl_machine* machine, ulong instance, float seconds, uint* state);
 
         /// <summary>
-        /// Runs an event's handler on top of whatever an instance is doing.
+        /// Sends an event to an instance, and runs the handler on top of whatever the instance is doing.
+        /// `values` are the handler's arguments.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_send_event(sl_machine* machine, ulong instance, uint @event, sl_list_sl_value values, uint* delivery);
 
         /// <summary>
-        /// The handlers that an event would be looked for in: the current task's, and then the script's.
+        /// Gets an instance's event handlers in the order in which they are searched: the current task's,
+        /// and then the script's.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_handlers(sl_machine* machine, ulong instance, sl_list_sl_pathologic_handler* handlers);
 
         /// <summary>
-        /// The natives that an instance waits for, oldest first.
+        /// Gets the natives that an instance waits for, oldest first.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_waits(sl_machine* machine, ulong instance, sl_list_sl_pathologic_wait* waits);
 
         /// <summary>
-        /// Cancels the waits that `choose` picks, and counts them. Each ends at its next poll.
+        /// Cancels the waits of an instance that `choose` picks, and gets their number. Each wait ends at
+        /// its next poll.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_cancel(sl_machine* machine, ulong instance, IntPtr choose, sl_user user, nuint* count);
@@ -3086,80 +3292,87 @@ namespace Scriptlift.Interop
         public static extern int sl_pathologic_get_global(sl_machine* machine, ulong instance, byte* name, sl_value* value);
 
         /// <summary>
-        /// Writes one, converting the value to its type.
+        /// Writes a named global of an instance. The value is converted to the global's type.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_set_global(sl_machine* machine, ulong instance, byte* name, sl_value value);
 
         /// <summary>
-        /// Sets who answers `FuncExist`. Without one, every object has all the methods that are bound.
+        /// Sets the callback that answers `FuncExist`. Without one, every object has all the methods that
+        /// are bound.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_on_has_method(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Sets who counts references. An instance retains an object once, however many slots hold it. Freeing a
-        /// machine releases all that its instances hold.
+        /// Sets the callback with which the host counts references to its objects. An instance retains an
+        /// object once, however many slots hold it. Freeing a machine releases all that its instances hold.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_count_objects(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// As `sl_save`, for a host whose objects' numbers do not last, such as addresses.
+        /// Saves a machine as `sl_save` does, but stores each object as the id that `id_of` supplies. Use
+        /// it if the handles of your objects do not persist, as addresses do not.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_save_with_ids(sl_machine* machine, IntPtr id_of, sl_user user, sl_bytes* save);
 
         /// <summary>
-        /// Restores a save from `sl_pathologic_save_with_ids`.
+        /// Restores a save from `sl_pathologic_save_with_ids`. `object_of` converts each id back to an
+        /// object's handle.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_restore_with_ids(sl_machine* machine, sl_bytes save, IntPtr object_of, sl_user user);
 
         /// <summary>
-        /// As `sl_module_load`, with a numbering unless that is 0, and with declarations unless `declare` is null.
+        /// Loads a Pathologic script as `sl_module_load` does. `numbering` is the numbering of its opcodes:
+        /// that of the HD release (1), that of the Alpha (2), or 0 to detect it. Unless `declare` is null,
+        /// it is called for each native.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_load(sl_config* config, sl_bytes file, uint numbering, IntPtr declare, sl_user user, sl_module** module);
 
         /// <summary>
-        /// What a module's script has.
+        /// Gets a description of a Pathologic module's script.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_describe(sl_module* module, sl_pathologic_program* description);
 
         /// <summary>
-        /// Opens an archive, with the loose files of the folder beside it on top.
+        /// Opens the Pathologic archive at a path. Loose files in the folder beside it take precedence over
+        /// the archive's files.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_pack_open(sl_config* config, byte* path, sl_pathologic_pack** pack);
 
         /// <summary>
-        /// Takes an archive from its bytes.
+        /// Opens a Pathologic archive from its bytes, which are copied.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_pack_load(sl_config* config, sl_bytes file, sl_pathologic_pack** pack);
 
         /// <summary>
-        /// The names of its files.
+        /// Gets the names of the files in a Pathologic archive.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_pack_names(sl_pathologic_pack* pack, sl_list_sl_bytes* names);
 
         /// <summary>
-        /// Reads one. The name may be in any letter case, and with either slash.
+        /// Reads a file of a Pathologic archive. The name may be in any letter case, and with either slash.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pathologic_pack_read(sl_pathologic_pack* pack, byte* name, sl_bytes* file);
 
         /// <summary>
-        /// Closes it.
+        /// Closes a Pathologic archive.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern void sl_pathologic_pack_free(sl_pathologic_pack* pack);
 
         /// <summary>
-        /// Gives each instance that is awake one turn. `now` is in milliseconds. Faults are no error of this call.
+        /// Runs one turn of each instance that is awake. `now` is in milliseconds. Faults are listed in
+        /// `faults`, and do not make this call fail.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pxd_run_frame(sl_machine* machine, ulong now, sl_list_sl_fault* faults);
@@ -3171,20 +3384,21 @@ namespace Scriptlift.Interop
         public static extern int sl_pxd_reset(sl_machine* machine);
 
         /// <summary>
-        /// Fires `on_init` (1), `on_click` (2), `on_collide` (3) or `on_pickup` (4), and counts the instances that
-        /// are woken or started.
+        /// Fires the trigger `on_init` (1), `on_click` (2), `on_collide` (3) or `on_pickup` (4) for `name`.
+        /// `count` is set to the number of instances that are woken or started.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pxd_fire(sl_machine* machine, uint trigger, byte* name, nuint* count);
 
         /// <summary>
-        /// Runs a script function to its end. The result is `SL_VOID`, `SL_BOOL`, `SL_INT` or `SL_TEXT`, as `wanted`.
+        /// Runs a script function to its end. `wanted` is the type of the result: `SL_VOID`, `SL_BOOL`,
+        /// `SL_INT` or `SL_TEXT`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pxd_call(sl_machine* machine, byte* name, sl_list_sl_value arguments, uint wanted, sl_value* result);
 
         /// <summary>
-        /// Sets the function behind the `setint` instructions.
+        /// Sets the callback that carries out the `setint` instructions.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_pxd_on_setint(sl_machine* machine, IntPtr function, sl_user user);
