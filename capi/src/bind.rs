@@ -59,6 +59,7 @@ struct Typed<V: Letters> {
 }
 
 impl<V: Letters> Typed<V> {
+    /// Pairs a C callback with its signature. Fails if the signature is null, or is not valid for the VM `V`.
     fn new(signature: sl_string, callback: Callback<Function>) -> Outcome<Self> {
         Ok(Self { signature: Signature::parse(signature)?, callback })
     }
@@ -98,6 +99,8 @@ pub(crate) struct Untagged<V: Letters> {
 }
 
 impl<V: Letters> Untagged<V> {
+    /// Pairs a C callback with its signature. Fails if the signature is null or not valid for the VM `V`, or has a `*`
+    /// or an optional parameter, whose type an untagged value could not show.
     fn new(signature: sl_string, callback: Callback<UntaggedFunction>) -> Outcome<Self> {
         let mut signature = Signature::parse(signature)?;
         let Some((parameter_types, result_type)) = signature.fixed_types.take() else {
@@ -136,7 +139,7 @@ impl<V: Letters> HostFunction<V::Call, ()> for Untagged<V> {
     }
 }
 
-/// Wraps a C callback that takes an `sl_call` as a default function.
+/// Wraps a C callback that takes an `sl_call` as a default function, which handles every name that is not bound.
 fn described<V: Describe, R: FromC>(
     callback: Callback<CallFunction>,
 ) -> impl Fn(&mut V::Call) -> Result<R, HostError> + Send + Sync + 'static {

@@ -60,12 +60,15 @@ impl sl_string {
         non_null(self.optional(), "name")
     }
 
+    /// Returns the string as UTF-8. Fails if the pointer is null, or the bytes are not UTF-8.
     #[cfg(any(feature = "compiler", not(unix)))]
     pub(crate) fn str<'a>(self) -> Outcome<&'a str> {
         str::from_utf8(self.bytes()?)
             .map_err(|_| Failure::new(SL_ERROR_ARGUMENT, "the name is not UTF-8"))
     }
 
+    /// Returns the string as a path. On Unix it may have any bytes, and elsewhere it must be UTF-8. Fails if the
+    /// pointer is null.
     pub(crate) fn path(self) -> Outcome<PathBuf> {
         #[cfg(unix)]
         return self.bytes().map(|bytes| {
@@ -90,6 +93,8 @@ impl sl_bytes {
         Self { data: text.as_ptr().cast(), size: text.len() }
     }
 
+    /// Returns the bytes as a slice, which must not be kept after the C function returns. Fails if the pointer is null
+    /// and the size is not 0.
     #[inline]
     pub(crate) fn get<'a>(self) -> Outcome<&'a [u8]> {
         sl_list { items: self.data.cast(), count: self.size }.get()
@@ -114,6 +119,8 @@ impl<T> sl_list<T> {
         Self { items, count }
     }
 
+    /// Returns the items as a slice, which must not be kept after the C function returns. Fails if the pointer is null
+    /// and the count is not 0.
     #[inline]
     pub(crate) fn get<'a>(&self) -> Outcome<&'a [T]> {
         if self.count == 0 {
@@ -128,6 +135,7 @@ impl<T> sl_list<T> {
 impl Drop for Arena {
     #[inline]
     fn drop(&mut self) {
+        /// Gives the arena's allocator back to the thread for reuse.
         #[inline(never)]
         fn return_arena(arena: &mut Arena) {
             if let Some(bump) = arena.0.take() {
@@ -142,6 +150,7 @@ impl Drop for Arena {
 }
 
 impl Arena {
+    /// Returns the arena's allocator, which is taken from the thread's spare ones on first use.
     #[inline]
     fn bump(&mut self) -> &Bump {
         self.0.get_or_insert_with(per_thread::take_arena)
@@ -176,6 +185,7 @@ impl Arena {
         sl_bytes { data: copy.into_bump_slice().as_ptr().cast(), size: text.len() }
     }
 
+    /// Copies each text into the arena with a NUL after it, and returns the copies as a list.
     pub(crate) fn texts(&mut self, texts: impl IntoIterator<Item: AsRef<[u8]>>) -> sl_texts {
         self.each(texts, |text, arena| arena.text(text))
     }

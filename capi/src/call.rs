@@ -34,6 +34,7 @@ pub struct sl_call {
 
 /// A VM whose host calls can be described as an [`sl_call`].
 pub(crate) trait Describe: Vm {
+    /// Converts the arguments of a call to a list for C. The list and any text are stored in `arena`.
     fn arguments(call: &Self::Call, arena: &mut Arena) -> sl_values;
     /// Describes a call, apart from its arguments.
     fn describe(call: &Self::Call, arena: &mut Arena) -> sl_call;

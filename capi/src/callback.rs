@@ -39,6 +39,7 @@ pub(crate) struct Callback<F> {
 }
 
 impl<F: Copy> Callback<F> {
+    /// Pairs a function pointer with its user data. Fails if the pointer is null, and the user data is then released.
     pub(crate) fn new(function: Option<F>, user: sl_user) -> Outcome<Self> {
         Ok(Self { function: non_null(function, "callback")?, user })
     }
@@ -89,6 +90,7 @@ impl<F: Copy> Callback<F> {
 /// panic would. That is safe here, because the callback's C frames have returned.
 #[inline(always)]
 fn check(status: sl_status) -> Result<(), HostError> {
+    /// Returns the thread's last error message as a host error, or unwinds if `status` is `SL_ERROR_ABORTED`.
     #[cold]
     #[inline(never)]
     fn error(status: sl_status) -> HostError {

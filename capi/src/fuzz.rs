@@ -58,6 +58,8 @@ pub extern "C" fn sl_fuzz(
     return guard(|| crate::status::unsupported("fuzz"));
 }
 
+/// Implements `sl_fuzz`: runs the campaign that `options` describes, and writes its totals and findings to `report`,
+/// unless that is null.
 #[cfg(feature = "fuzz")]
 fn run(options: &sl_fuzz_options, report: Option<&mut sl_fuzz_report>) -> crate::status::Outcome {
     use scriptlift::fuzz::{Fuzzer, Tally};

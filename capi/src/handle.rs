@@ -60,12 +60,13 @@ pub(crate) trait Vm: Sized + 'static {
     type Break: ?Sized + Deref<Target = Self::Store>;
     type RawCall: ?Sized + DerefMut<Target = Self::Store>;
 
+    /// Returns the store's host data, which points back to the machine's C handle.
     fn host(store: &Self::Store) -> Host;
 
     /// Rebuilds the pointer to a store from the store's address.
     fn store_at(address: NonNull<()>) -> *mut Self::Store;
 
-    /// Rebuilds the typed view from a loan. Returns `None` if nothing is lent.
+    /// Rebuilds the typed [`View`] from a type-erased [`Loan`]. Returns `None` if nothing is lent.
     ///
     /// # Safety
     /// The loan must be of a live view of this VM, which nothing else uses meanwhile.
@@ -139,6 +140,7 @@ pub(crate) fn busy<T>(cause: &str) -> Outcome<T> {
 }
 
 impl<V: Vm> View<'_, V> {
+    /// Returns the machine's store for reading, which every kind of view allows.
     #[inline(always)]
     pub(crate) fn store(&self) -> &V::Store {
         match self {
@@ -180,7 +182,7 @@ impl<V: Vm> View<'_, V> {
         }
     }
 
-    /// Lets C use the view, through the machine's handle, for as long as `callback` runs.
+    /// Lets C use this reference to the machine, through the machine's handle, for as long as `callback` runs.
     #[inline(always)]
     pub(crate) fn lend<R>(self, callback: impl FnOnce(*mut sl_machine) -> R) -> R {
         let Host(handle) = V::host(self.store());
@@ -221,7 +223,8 @@ impl Access {
 }
 
 impl Loan {
-    /// Returns the store of the view that is lent, or `None` if the view allows less than `needed`.
+    /// Returns the machine's store through the [`View`] that this loan stands for, or `None` if that view allows less
+    /// than `needed`.
     ///
     /// # Safety
     /// The loan must be of a live view of `V`, which nothing else uses meanwhile.
@@ -238,13 +241,14 @@ impl Loan {
         }
     }
 
+    /// Erases the type of a pointer to a [`View`]'s target. `access` says which kind of view it is.
     #[inline(always)]
     fn of<T: ?Sized>(access: Access, view: NonNull<T>) -> Self {
         Self { access, view: view.cast() }
     }
 }
 
-/// A guard that puts a loan back into its handle when it is dropped, even if a callback aborts.
+/// A guard that puts a [`Loan`] back into its handle when it is dropped, even if a callback aborts.
 struct Restore<'a>(&'a sl_machine, Loan);
 
 impl Drop for Restore<'_> {
@@ -295,8 +299,8 @@ impl sl_machine {
         Ok(())
     }
 
-    /// Calls `work` with the current view. Fails if the machine is not of the VM `V`, or cannot be
-    /// used now.
+    /// Calls `work` with the [`View`] through which the machine may be used at this moment. Fails if the machine is not
+    /// of the VM `V`, or cannot be used now.
     #[inline(always)]
     pub(crate) fn with<V: Vm>(&self, work: impl FnOnce(&mut View<'_, V>) -> Outcome) -> Outcome {
         let taken = self.take::<V>()?;
@@ -319,8 +323,8 @@ impl sl_machine {
         }
     }
 
-    /// Takes the loan out of the handle until the result is dropped. Fails if the machine is not of
-    /// the VM `V`.
+    /// Takes the handle's [`Loan`], its access to the machine, until the result is dropped. No other C function can use
+    /// the machine meanwhile, unless a callback lends it a view. Fails if the machine is not of the VM `V`.
     #[inline(always)]
     fn take<V: Vm>(&self) -> Outcome<Restore<'_>> {
         if self.vm != V::ID {
@@ -331,19 +335,21 @@ impl sl_machine {
         Ok(Restore(self, loan))
     }
 
+    /// Returns a copy of the handle's current [`Loan`], and leaves it in the handle.
     #[inline(always)]
     fn loan(&self) -> Loan {
         Loan { access: self.access.get(), view: self.view.get() }
     }
 
+    /// Makes `loan` the reference through which C functions use the machine.
     #[inline(always)]
     fn set_loan(&self, loan: Loan) {
         self.access.set(loan.access);
         self.view.set(loan.view);
     }
 
-    /// Returns the store for reading, without taking the loan. Returns `None` if the machine is not
-    /// of the VM `V`, or may not be read now.
+    /// Returns the store for reading, without marking the machine as in use. Returns `None` if the machine is not of
+    /// the VM `V`, or may not be read now.
     ///
     /// # Safety
     /// No callback may be called, and the handle may not be used otherwise, until the borrow ends.
@@ -356,8 +362,8 @@ impl sl_machine {
         unsafe { Some(&*self.loan().store::<V>(Access::Reader)?) }
     }
 
-    /// Returns the store for writing, without taking the loan. Returns `None` if the machine is not
-    /// of the VM `V`, or may not be changed now.
+    /// Returns the store for writing, without marking the machine as in use. Returns `None` if the machine is not of
+    /// the VM `V`, or may not be changed now.
     ///
     /// # Safety
     /// As for [`peek`](Self::peek).
@@ -371,7 +377,7 @@ impl sl_machine {
     }
 }
 
-/// Runs the body of a C function that needs the current view of a machine of the VM `V`.
+/// Runs the body of a C function that needs the current [`View`] of a machine of the VM `V`.
 pub(crate) fn with<V: Vm>(
     machine: Option<&sl_machine>,
     work: impl FnOnce(&mut View<'_, V>) -> Outcome,

@@ -25,7 +25,9 @@ pub const SL_FAULTED: sl_state = 5;
 
 /// A VM's instance, which C knows as a 64-bit handle.
 pub(crate) trait Handle {
+    /// Converts a C handle to an instance, without checking that the instance exists.
     fn from_c(handle: u64) -> Self;
+    /// Returns the handle by which C knows this instance.
     fn to_c(self) -> u64;
 }
 
@@ -54,6 +56,7 @@ macro_rules! by_bits {
 }
 by_bits!(pathologic pxd);
 
+/// A VM's scheduling state of an instance, which can be converted to an `sl_state`.
 pub(crate) trait State {
     /// Returns the state as C knows it, and the time at which the instance wakes, which is 0 unless
     /// it is asleep.
@@ -81,6 +84,7 @@ states! {
     pxd { Self::Asleep(wake) => (SL_ASLEEP, wake), Self::Waiting => (SL_WAITING, 0), }
 }
 
+/// Unwraps the result of an operation on an instance, or fails with `SL_ERROR_STALE` if there is no such instance.
 fn alive<T>(instance: Option<T>) -> Outcome<T> {
     instance.ok_or_else(|| Failure::new(SL_ERROR_STALE, "there is no such instance"))
 }

@@ -79,6 +79,7 @@ pub const SL_RETURN: sl_recovery = 1;
 /// The script continues, with a default value in place of any result.
 pub const SL_CONTINUE: sl_recovery = 2;
 
+/// Converts the decision of a C error policy to a [`Recovery`]. An unknown number means [`Recovery::Fail`].
 pub(crate) fn recovery_of(choice: sl_recovery) -> Recovery {
     match choice {
         SL_RETURN => Recovery::Return,

@@ -101,15 +101,18 @@ macro_rules! program {
 }
 pub(crate) use program;
 
+/// Fails with `SL_ERROR_WRONG_VM`, because the module's or the machine's VM does not support the operation.
 pub(crate) fn wrong_vm<T>() -> Outcome<T> {
     Err(Failure::new(SL_ERROR_WRONG_VM, "this VM has no such thing"))
 }
 
 impl sl_config {
+    /// Returns a copy of a C configuration, with its limits on loading applied, or the default configuration for null.
     pub(crate) fn or_default(config: Option<&Self>) -> Config {
         config.map_or_else(Config::new, |config| config.0.clone().limits(config.1))
     }
 
+    /// Returns a C configuration's limits on loading, or the default limits for null.
     pub(crate) fn limits(config: Option<&Self>) -> LoadLimits {
         config.map(|config| config.1).unwrap_or_default()
     }
@@ -129,6 +132,7 @@ impl sl_config {
 }
 
 impl sl_module {
+    /// Returns the constant that identifies the module's VM.
     pub(crate) fn vm(&self) -> sl_vm {
         match self {
             Self::Daedalus(_) => SL_DAEDALUS,

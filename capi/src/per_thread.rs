@@ -17,6 +17,7 @@ const MAX_SPARE_ARENAS: usize = 128;
 /// The size of the largest arena that is kept for reuse.
 const MAX_SPARE_BYTES: usize = 64 << 10;
 
+/// The library's state for one thread. `failure` is its last error, and `spare` has empty arenas for reuse.
 struct PerThread {
     /// The arena with the text and lists of the last result that had any.
     last_result: Option<Bump>,
@@ -71,6 +72,8 @@ pub(crate) fn return_arena(arena: Bump) {
 }
 
 impl PerThread {
+    /// Empties an arena and keeps it for reuse. It is freed instead if it is too large, or if the thread has enough
+    /// spare ones.
     #[inline]
     fn keep_spare(&mut self, mut arena: Bump) {
         if self.spare.len() < MAX_SPARE_ARENAS && arena.allocated_bytes() <= MAX_SPARE_BYTES {
@@ -93,6 +96,7 @@ fn change<R>(change: impl FnOnce(&mut PerThread) -> R) -> R {
     })
 }
 
+/// Frees all of the calling thread's state.
 #[cfg(not(windows))]
 fn empty() {
     // Dropping the last error may give an arena back, which the second round drops.
@@ -120,6 +124,7 @@ impl Drop for ThreadEnd {
 fn empty_at_thread_exit() {
     static KEY: std::sync::OnceLock<Option<libc::pthread_key_t>> = std::sync::OnceLock::new();
 
+    /// Frees the state of a thread that is ending.
     extern "C" fn destructor(_: *mut libc::c_void) {
         empty();
     }
@@ -168,6 +173,8 @@ mod windows {
 
     static ENDING: Mutex<Vec<Ending>> = Mutex::new(Vec::new());
 
+    /// Keeps the state of the calling thread, which is ending, until that thread is gone. Also frees the states of
+    /// earlier threads that are gone by now. The state is leaked if the thread cannot be waited for.
     pub(super) fn drop_after_thread_exit(state: PerThread) {
         // SAFETY: the calls take no pointers.
         let thread = unsafe { OpenThread(THREAD_SYNCHRONIZE, 0, GetCurrentThreadId()) };

@@ -86,6 +86,7 @@ pub struct sl_compile_report {
 }
 
 impl Arena {
+    /// Converts a stack trace for C, and stores it in this arena.
     pub(crate) fn trace(&mut self, trace: &StackTrace) -> sl_trace {
         self.each(trace.frames(), |frame, arena| sl_frame {
             function: arena.text(frame.function),
@@ -93,12 +94,14 @@ impl Arena {
         })
     }
 
+    /// Converts faults to a list for C, and stores it in this arena.
     pub(crate) fn faults<K: Copy + Display>(&mut self, faults: &[Fault<K>]) -> sl_faults {
         self.each(faults, sl_fault::of)
     }
 }
 
 impl sl_fault {
+    /// Converts a fault for C. Its text and its stack trace are stored in `arena`.
     pub(crate) fn of<K: Copy + Display>(fault: &Fault<K>, arena: &mut Arena) -> Self {
         Self {
             kind: arena.text(fault.kind().to_string()),
@@ -113,6 +116,8 @@ impl sl_fault {
 }
 
 impl sl_stats {
+    /// Converts counts for C, with their text and lists in `arena`. `function` is the name of the function that they
+    /// are for, or is empty for a whole machine.
     pub(crate) fn of(function: &[u8], stats: &Stats, arena: &mut Arena) -> Self {
         Self {
             function: arena.text(function),
@@ -127,6 +132,8 @@ impl sl_stats {
 }
 
 impl sl_refusal {
+    /// Converts the reason why a function was not compiled for C, with its text in `arena`. `script` is the name of the
+    /// function's script, and may be empty.
     pub(crate) fn of(script: &str, refusal: &Refusal, arena: &mut Arena) -> Self {
         Self {
             script: arena.text(script),
@@ -139,6 +146,7 @@ impl sl_refusal {
 }
 
 impl sl_compile_report {
+    /// Converts a compiler's report for C. Its list of refusals is stored in `arena`.
     pub(crate) fn of(report: &CompileReport, arena: &mut Arena) -> Self {
         Self {
             compiled: report.compiled,

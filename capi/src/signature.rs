@@ -35,12 +35,18 @@ pub(crate) struct Writer<V: Letters> {
 /// A VM's meaning for the letters of a signature. Each method returns `None` for a letter that the
 /// VM lacks.
 pub(crate) trait Letters: Vm<Call: HostCall<Type: Send + Sync>> + Describe + Sized {
+    /// Returns the reader for a parameter with this letter. `is_optional` says that a `?` precedes the letter. Returns
+    /// `None` if the VM has no such parameter.
     fn parameter(letter: u8, is_optional: bool) -> Option<Reader<Self>>;
+    /// Returns the writer for a result with this letter, where `None` stands for no result. Returns `None` if the VM
+    /// has no such result.
     fn result(letter: Option<u8>) -> Option<Writer<Self>>;
 }
 
 /// An argument that can be lent to C until the host function returns.
 pub(crate) trait Lend<V: Vm> {
+    /// Converts this argument of `call` to an `sl_value`. Any text either stays in the machine or is copied into
+    /// `arena`.
     fn lend(self, call: &V::Call, arena: &mut Arena) -> sl_value;
 }
 
@@ -68,6 +74,7 @@ pub(crate) fn parameter<V: Letters, T: Parameter<V::Call> + Lend<V>>() -> Reader
     reader!(T::TYPE, |call, index, arena| T::read(call, index).lend(call, arena))
 }
 
+/// Returns a [`Writer`] that converts a C host function's result to a `T`, and passes that to the script.
 fn writer<V: Letters, T: Answer<V::Call> + FromC>() -> Writer<V> {
     Writer {
         ty: T::TYPE,
@@ -130,6 +137,8 @@ pub(crate) struct Signature<V: Letters> {
 }
 
 impl<V: Letters> Signature<V> {
+    /// Parses a signature such as `si:b`. It has a letter for each parameter, with `?` before an optional one, and then
+    /// `:` and a letter if there is a result. Fails if the signature is null, or has a letter that the VM `V` lacks.
     pub(crate) fn parse(signature: sl_string) -> Outcome<Self> {
         let text = signature
             .optional()
@@ -174,6 +183,7 @@ impl<V: Letters> Signature<V> {
             .try_for_each(|(index, parameter)| check(index, parameter.ty))
     }
 
+    /// Returns the VM's types of the parameters, and the type of the result if the signature fixes one.
     pub(crate) fn types(&self) -> (Vec<Type<V>>, Option<Type<V>>) {
         (self.parameters.iter().map(|parameter| parameter.ty).collect(), self.result.ty)
     }

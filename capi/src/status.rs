@@ -55,6 +55,7 @@ pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 /// An error on its way to C. It is boxed, so that an `Outcome` fits in a register.
 pub(crate) struct Failure(Box<Details>);
 
+/// The contents of a [`Failure`].
 struct Details {
     status: sl_status,
     message: String,
@@ -71,12 +72,14 @@ pub(crate) struct Abort;
 pub(crate) struct CallbackFailed(pub(crate) String);
 
 impl Failure {
+    /// Creates a failure with a status, and the message that `sl_last_error` will return.
     #[cold]
     #[inline(never)]
     pub(crate) fn new(status: sl_status, message: impl Display) -> Self {
         Self(Box::new(Details { status, message: message.to_string(), fault: None }))
     }
 
+    /// Converts a script's fault to an `SL_ERROR_FAULT`, and keeps a copy of the fault for `sl_last_fault`.
     fn of_fault<K: Copy + Display>(fault: &scriptlift::Fault<K>) -> Self {
         let mut arena = Arena::default();
         let mut failure = Self::new(SL_ERROR_FAULT, format_args!("{fault:#}"));
@@ -131,6 +134,7 @@ pub(crate) fn guard_without_floats(body: impl FnOnce() -> Outcome) -> sl_status 
     returning_to_c(|| status_of(body))
 }
 
+/// Runs the body of a C function, and returns its status. An error or a panic is stored as the thread's last error.
 #[inline(always)]
 fn status_of(body: impl FnOnce() -> Outcome) -> sl_status {
     match catch_unwind(AssertUnwindSafe(body)) {
@@ -144,6 +148,7 @@ fn status_of(body: impl FnOnce() -> Outcome) -> sl_status {
 /// argument in the message.
 #[inline]
 pub(crate) fn non_null<T>(argument: Option<T>, what: &str) -> Outcome<T> {
+    /// Returns the failure for a null argument, which `what` names.
     #[cold]
     #[inline(never)]
     fn null(what: &str) -> Failure {
@@ -165,6 +170,7 @@ pub(crate) fn unknown<T>(what: &str, number: impl Display) -> Outcome<T> {
     Err(Failure::new(SL_ERROR_ARGUMENT, format_args!("{number} is no {what}")))
 }
 
+/// Fails with `SL_ERROR_UNSUPPORTED`, because the library was built without this Cargo feature.
 #[cfg(not(feature = "fuzz"))]
 pub(crate) fn unsupported<T>(feature: &str) -> Outcome<T> {
     Err(Failure::new(

@@ -79,6 +79,7 @@ pub struct sl_answer {
 }
 
 impl sl_answer {
+    /// Returns the result that the callback has set, or an `SL_VOID` if it has set none.
     #[inline]
     pub(crate) fn value(&self) -> &sl_value {
         // SAFETY: all zeros is `SL_VOID`.
@@ -155,14 +156,17 @@ impl<F: Copy> Callback<F> {
 
 /// A Rust value that can be converted to an [`sl_value`]. Any text is copied into `arena`.
 pub(crate) trait ToC {
+    /// Converts this value for C. Any text is copied into `arena`.
     fn to_c(&self, arena: &mut Arena) -> sl_value;
 }
 
 /// A Rust value that can be converted from an [`sl_value`]. The conversion fails if the type does
 /// not match.
 pub(crate) trait FromC: Sized {
+    /// Converts a value from C. Fails with `SL_ERROR_MISMATCH` if its type does not fit.
     fn from_c(value: &sl_value) -> Outcome<Self>;
 
+    /// Converts each value of a list from C, and stops at the first error.
     #[inline]
     fn all_from_c(values: sl_values) -> Outcome<SmallVec<[Self; 12]>> {
         let mut all = SmallVec::new();
@@ -174,6 +178,7 @@ pub(crate) trait FromC: Sized {
 }
 
 impl Arena {
+    /// Converts values to a list for C, and stores the list and any text in this arena.
     pub(crate) fn values<T: ToC>(&mut self, values: impl IntoIterator<Item = T>) -> sl_values {
         self.each(values, |value, arena| value.to_c(arena))
     }
@@ -187,16 +192,19 @@ impl sl_value {
         Self { text: sl_bytes::terminated(text), ..Self::of(SL_TEXT) }
     }
 
+    /// Returns a value of the type `ty` whose other fields are all zero or empty.
     #[inline]
     pub(crate) fn of(ty: sl_type) -> Self {
         Self { r#type: ty, ..Self::default() }
     }
 
+    /// Returns a value of a type that is held in the field `handle`, such as an object or a function.
     #[inline]
     pub(crate) fn handle(ty: sl_type, handle: impl Into<u64>) -> Self {
         Self { handle: handle.into(), ..Self::of(ty) }
     }
 
+    /// Returns a value of a type that is held in the field `text`. The text is copied into `arena`.
     pub(crate) fn text(ty: sl_type, text: &[u8], arena: &mut Arena) -> Self {
         Self { text: arena.text(text), ..Self::of(ty) }
     }

@@ -27,6 +27,7 @@ pub(crate) trait Variadic: Letters {
     /// Room for a copy of the callee's name, if the VM does not store a NUL after the name.
     type NameRoom: Default;
 
+    /// Returns the number of arguments of the call in progress.
     fn argument_count(call: &Self::Call) -> usize;
 
     /// Converts the argument at `index`, without copying a string's bytes.
@@ -62,7 +63,7 @@ pub(crate) fn untyped<V: Variadic>(
     }
 }
 
-/// Wraps a C callback that takes an `sl_call` as a default function.
+/// Wraps a C callback that takes an `sl_call` as a default function, which handles every name that is not bound.
 pub(crate) fn described<V: Variadic>(
     callback: Callback<CallFunction>,
 ) -> impl Fn(&mut V::Call) -> Written<V> + Send + Sync {
@@ -88,6 +89,7 @@ fn lend_arguments<V: Variadic>(
     room: &mut ArgumentRoom,
     arena: &mut Arena,
 ) -> sl_values {
+    /// Converts all the arguments into `arena`, for a call that has too many for the native stack.
     #[cold]
     #[inline(never)]
     fn lend_many<V: Variadic>(call: &V::Call, arena: &mut Arena) -> sl_values {
@@ -109,6 +111,8 @@ fn deliver<V: Variadic>(
     answer: &sl_answer,
     call: &mut V::Call,
 ) -> Written<V> {
+    /// Passes an error or a result to the script. This is the slow path, for a callback that has failed or has set a
+    /// result.
     #[inline(never)]
     fn deliver_any<V: Variadic>(
         outcome: Result<(), HostError>,

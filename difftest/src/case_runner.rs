@@ -47,6 +47,7 @@ fn answer(target: &dyn Target, request: &Request) -> Reply {
     })
 }
 
+/// Returns the reply that says that a case has failed in this way.
 fn failed(failure: Failure) -> Reply {
     Reply::Verdict(Some(Verdict::failed(failure)))
 }
@@ -142,6 +143,8 @@ struct Worker {
 }
 
 impl Worker {
+    /// Starts a worker process, and a thread that reads its replies. Waits for the worker to say that it is ready, and
+    /// fails if it does not do so in time.
     fn start(mut command: Command) -> io::Result<Self> {
         command.env("RUST_BACKTRACE", "0");
         let mut child =

@@ -25,10 +25,12 @@ pub trait Fuzzable: Sized {
     /// Returns the mnemonics of the opcodes at some positions of a file.
     fn opcodes_at(file: &[u8], positions: &[u32]) -> BTreeSet<&'static str>;
 
-    /// Generates the listing of a random program such as a compiler would write.
+    /// Generates the listing of a random *regular* program: one such as the game's compiler would write, whose stack
+    /// heights and types are known statically.
     fn regular(rng: &mut Rng) -> String;
 
-    /// Generates the listing of a random program with instructions in any order.
+    /// Generates the listing of a random *irregular* program, whose instructions come in any order, so that it need not
+    /// be compilable.
     fn irregular(rng: &mut Rng) -> String;
 
     /// Generates one line of a listing, whose bytes may not be a valid instruction.
@@ -39,7 +41,8 @@ pub trait Fuzzable: Sized {
     /// Returns listings of parts of a file, each small enough to be a case and complete enough to run.
     fn excerpts(file: &[u8]) -> Vec<String>;
 
-    /// Returns the program with the random host's promises declared, in a VM whose hosts can make promises.
+    /// Returns the program with the promises that the random host makes about its functions declared, in a VM whose
+    /// hosts can make promises.
     fn prepare(self, _setup: &Setup) -> Self {
         self
     }
@@ -181,6 +184,7 @@ impl Verdict {
         }
     }
 
+    /// Returns a verdict that holds only a failure, with all its counts at zero.
     pub(crate) fn failed(failure: Failure) -> Self {
         Self { failure: Some(failure), ..Self::default() }
     }

@@ -51,6 +51,7 @@ pub struct RandomHost {
 struct SharedBytes(Arc<Mutex<Vec<u8>>>);
 
 impl SharedBytes {
+    /// Locks the bytes, for reading or writing.
     fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
         self.0.lock().expect("nothing panics while it is locked")
     }
@@ -86,7 +87,8 @@ impl RandomHost {
         self.log += &format!("{line}\n");
     }
 
-    /// Chooses what the host does now. Returns `None` if it is to do nothing.
+    /// Chooses how the host disturbs the scripts now, among the ways that the setup enables. Returns `None` if it is to
+    /// do nothing.
     pub fn next_interference(&mut self) -> Option<Interference> {
         let Setup { writes, overrides, reenters, switches, breaks, .. } = self.setup;
         let (interference, is_enabled) = match self.rng.below(10) {
@@ -134,8 +136,8 @@ impl RandomHost {
         self.rng.one_in(2)
     }
 
-    /// Returns whether to save and restore now. The reference run never does, so whatever a save loses shows as a
-    /// difference.
+    /// Returns whether to save and restore now. The reference run, in the interpreter, never does, so whatever a save
+    /// loses shows as a difference.
     pub fn wants_save<X>(&mut self, core: &Core<X>) -> bool {
         self.setup.saves != 0 && self.rng.one_in(2) && core.is_tiered()
     }

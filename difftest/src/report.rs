@@ -90,10 +90,12 @@ impl Finding {
 struct Histogram(BTreeMap<u64, u64>);
 
 impl Histogram {
+    /// Counts one occurrence of `value`.
     fn add(&mut self, value: u64) {
         *self.0.entry(value).or_default() += 1;
     }
 
+    /// Returns the median of the values, or 0 if there are none. Of two middle values, it returns the lower.
     fn median(&self) -> u64 {
         let total = self.0.values().sum::<u64>();
         let mut seen = 0;
@@ -122,6 +124,8 @@ pub(crate) struct Counts {
 }
 
 impl Counts {
+    /// Adds one case and its outcome to the totals. `is_regular` says whether the case came unchanged from the
+    /// generator of well-formed programs.
     pub(crate) fn add(&mut self, case: &Case, is_regular: bool, verdict: &Verdict) {
         self.cases += 1;
         if verdict.is_replayed {
@@ -138,6 +142,8 @@ impl Counts {
         self.reached.extend(verdict.reached.iter().cloned());
     }
 
+    /// Summarises the totals for the format `target`, and lists the opcodes and the side exits that no case has
+    /// reached.
     pub(crate) fn tally(&self, target: &dyn Target) -> Tally {
         let exits = target.exits().iter().filter(|&&exit| !self.reached.contains(&exit_key(exit)));
         Tally {

@@ -59,6 +59,7 @@ pub(crate) fn shrink(
 }
 
 impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
+    /// Returns the smallest failing case so far, built from the current lines and setup.
     fn case(&self) -> Case {
         Case { listing: self.lines.join("\n") + "\n", setup: self.setup }
     }
@@ -113,7 +114,7 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
         }
     }
 
-    /// Tries to cut a run of lines at every index, longest first.
+    /// Tries to cut a sequence of adjacent lines at every index, longest first.
     fn cut_runs(&mut self) {
         for start in (1..self.lines.len()).rev() {
             for len in (1..=MAX_RUN).rev() {
@@ -147,7 +148,8 @@ impl<F: FnMut(&Case) -> bool> Shrinker<'_, F> {
         }
     }
 
-    /// Cuts a push and the distant line that consumes it, or a parameter and its argument.
+    /// Tries to cut two distant lines together, such as a push and the line that consumes it, or a parameter and its
+    /// argument. A directive that ends in a positive number has that number lowered by one instead of being cut.
     fn cut_pairs(&mut self) {
         if self.lines.len() > MAX_LINES {
             return;

@@ -38,6 +38,8 @@ struct Queue {
 }
 
 impl Background {
+    /// Creates an empty queue that compiles into `units`. No thread is started yet. If `is_thrifty`, compiling takes
+    /// only as much time as running the scripts has [earned](crate::schedule).
     pub(crate) fn new(units: Arc<ProgramUnits>, is_thrifty: bool) -> Self {
         let schedule = Schedule::new(is_thrifty);
         let queue = Queue { schedule, workers: 0, taken: None, newest: 0, threads: Vec::new() };

@@ -87,7 +87,7 @@ impl CompileError {
     }
 }
 
-/// A point in the pipeline whose text can be shown.
+/// A point in the compiler's pipeline at which a function can be printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// The SSA form after all passes.
@@ -119,6 +119,8 @@ impl Compiler {
         Ok(Self::for_isa(isa, None, options, None))
     }
 
+    /// Creates a compiler for the target `isa`. `upgrade` is a target with more processor features, for which functions
+    /// with much float arithmetic get a second body. `memo` holds results that are shared with other compilers.
     pub(crate) fn for_isa(
         isa: OwnedTargetIsa,
         upgrade: Option<OwnedTargetIsa>,
@@ -167,7 +169,8 @@ impl Compiler {
         self.unit(program.lift(function, self.lift_options(allowed, false))?)
     }
 
-    /// Compiles a function for an object file to the fastest code, with the feedback that a guide has gathered.
+    /// Compiles a function for an object file to the fastest code, with the type feedback that has been gathered by
+    /// replaying recordings.
     pub(crate) fn compile_guided(
         &mut self,
         program: &dyn Lift,
@@ -180,8 +183,9 @@ impl Compiler {
         )
     }
 
-    /// Compiles a function to code that its twins can share. Those are the functions that differ from it only in
-    /// their positions, and in the numbers of their callees, strings and sites. The code reads these from a table.
+    /// Compiles a function to code that its twins can share. Those are the functions that differ from it only in their
+    /// positions, and in the numbers of their callees, strings and entries in the VM's own tables. The code reads these
+    /// from a table.
     pub(crate) fn compile_shared(
         &mut self,
         program: &dyn Lift,
@@ -270,7 +274,7 @@ impl Compiler {
         Ok(code.into())
     }
 
-    /// Returns the text of one function at one stage, compiled with every assumption allowed.
+    /// Returns the text of one function at one [`Stage`] of the pipeline, compiled with every assumption allowed.
     pub fn show(
         &mut self,
         program: &dyn Lift,
@@ -305,6 +309,7 @@ impl Compiler {
         Ok(ssa)
     }
 
+    /// Lowers `ssa` to Cranelift's IR, and leaves the result in this compiler's context for [`Self::generate`].
     fn lower(&mut self, ssa: &Function) {
         self.context.clear();
         self.context.func = scriptlift_lower::lower(ssa, &*self.isa, &mut self.scratch);

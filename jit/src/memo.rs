@@ -47,6 +47,7 @@ impl Memo {
     }
 }
 
+/// Returns the shared cell for the result whose key is the hash of `digest`. An empty cell is added if there is none.
 fn slot<T>(slots: &Mutex<HashMap<Fingerprint, Slot<T>>>, digest: &Digest) -> Slot<T> {
     let key = Fingerprint::of(&digest.0);
     lock(slots).entry(key).or_default().clone()

@@ -28,6 +28,7 @@ pub(crate) struct ProgramUnits {
     code_cache: Arc<CodeCache>,
 }
 
+/// The outcomes of all compilations for one program so far.
 #[derive(Default)]
 struct Results {
     /// Each function's units, which differ in their assumptions. A unit is kept for as long as the module, since a
@@ -38,6 +39,8 @@ struct Results {
 }
 
 impl Results {
+    /// Returns a function's code that assumes no more than `allowed`, or its refusal. Returns `None` if there is
+    /// neither yet.
     fn look_up(&self, function: u32, allowed: &Assumptions) -> Option<Availability> {
         let units = self.units.get(&function).map_or(&[][..], Vec::as_slice);
         match units.iter().find(|unit| unit.is_within(allowed)) {
@@ -53,6 +56,7 @@ impl Results {
 }
 
 impl ProgramUnits {
+    /// Creates an empty set of compiled functions for `program`, whose machine code will be loaded into `code_cache`.
     pub(crate) fn new(
         program: Arc<dyn Lift>,
         options: JitOptions,
@@ -156,6 +160,7 @@ impl ProgramUnits {
         lock(&self.results).report.waited += waited;
     }
 
+    /// Returns a copy of the report of what has been compiled and refused so far.
     pub(crate) fn report(&self) -> CompileReport {
         lock(&self.results).report.clone()
     }

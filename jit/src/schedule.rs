@@ -42,6 +42,7 @@ struct Job {
     is_taken: bool,
 }
 
+/// Converts a duration to nanoseconds, saturating at `i64::MAX`.
 fn nanoseconds(time: Duration) -> i64 {
     i64::try_from(time.as_nanos()).unwrap_or(i64::MAX)
 }
@@ -92,7 +93,8 @@ impl Schedule {
         }
     }
 
-    /// Returns whether enough has been earned to start a thread for the next function.
+    /// Returns whether scripts have run for long enough, and so earned enough compile time, to start a thread for the
+    /// next function.
     pub(crate) fn is_worth_a_thread(&mut self) -> bool {
         if self.balance.is_some_and(|balance| balance < self.next_check) {
             return false;
@@ -131,6 +133,7 @@ impl Schedule {
         }
     }
 
+    /// Forgets all requested functions, so that the workers get no more jobs.
     pub(crate) fn clear(&mut self) {
         self.jobs.clear();
     }

@@ -59,8 +59,9 @@ impl<'a> Lowering<'a> {
         self.builder.ins().ireduce(types::I32, result)
     }
 
-    /// Lowers a call at a site, by calling the stub whose address the context holds at byte offset `field`. The stub
-    /// applies row `site` and makes the call. It takes the fuel from the context, and leaves it there.
+    /// Lowers a call whose preceding stores are in the [site table](scriptlift_runtime::sites), by calling the stub
+    /// whose address the context holds at byte offset `field`. The stub applies row `site` and makes the call. It takes
+    /// the fuel from the context, and leaves it there.
     pub(crate) fn call_at_site(&mut self, field: usize, site: u32) -> ir::Value {
         self.move_fuel(0, true);
         let stub = self.field(types::I64, field);
@@ -105,6 +106,7 @@ impl<'a> Lowering<'a> {
         self.call_in_table(offset_of!(Context, packed_helpers), helper, &args)
     }
 
+    /// Returns the lowered arguments of a helper call: the context, and then `args`.
     fn helper_arguments(&mut self, args: &[Value]) -> Vec<ir::Value> {
         let mut lowered = vec![self.context];
         lowered.extend(args.iter().map(|&arg| self.value(arg)));

@@ -10,6 +10,7 @@ use scriptlift_ssa::{Edge, Helper, Terminator};
 use crate::Lowering;
 
 impl<'a> Lowering<'a> {
+    /// Lowers the terminator of the current block.
     pub(crate) fn terminator(&mut self, terminator: &'a Terminator) {
         match terminator {
             Terminator::Open => unreachable!("no block is open after lifting"),
@@ -32,6 +33,7 @@ impl<'a> Lowering<'a> {
         self.builder.ins().jump(target, &args);
     }
 
+    /// Returns the lowered arguments that an edge passes to its target's parameters.
     fn arguments(&mut self, edge: &Edge) -> Vec<BlockArg> {
         edge.args.iter().map(|&arg| self.value(arg).into()).collect()
     }
@@ -65,8 +67,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Emits code that repeats the suspended host call if `entry` is the number of a retry entry point. The driver has
-    /// left the fuel in the context.
+    /// Emits code that repeats the suspended host call if `entry` is the number of a [retry entry
+    /// point](scriptlift_ssa::Retries). The runtime has left the fuel in the context.
     fn retry(&mut self, entry: ir::Value, helper: Helper) {
         let call = self.cold_block();
         let done = self.cold_block();

@@ -31,6 +31,7 @@ enum Tail {
 }
 
 impl Tail {
+    /// Returns the types of the parameters of this tail's block.
     fn parameters(self) -> &'static [ir::Type] {
         match self {
             Self::ExitWithFuel => &[types::I32, types::I64],
@@ -66,8 +67,8 @@ impl Exits<'_> {
     }
 }
 
-/// Returns the number by which the driver identifies an exit: that of its site if it has one, and otherwise that of its
-/// reason.
+/// Returns the number by which the runtime identifies an exit. It is derived from the exit's row in the site table if
+/// it has one, and is otherwise the number of its reason.
 fn exit_number(exit: &Exit) -> u32 {
     exit.site.map_or(exit.reason as u32, |site| FIRST_SITE_EXIT + site)
 }
@@ -98,14 +99,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// Emits the test after a deferred call. If `result` says that the callee has exited, the function stores the
-    /// snapshot of `exit`, records the call's site for the driver, and returns.
+    /// snapshot of `exit`, records the number of the call's row in the site table for the runtime to apply, and
+    /// returns.
     pub(crate) fn unwind_if_left(&mut self, result: ir::Value, exit: &'a Exit) {
         let stayed = self.is_not_left(result);
         let unwind = self.pending_block(Pending::Unwind(exit));
         self.continue_if(stayed, unwind, &[]);
     }
 
-    /// Emits a side exit in the current block: its stores, its charge, and the jump to its tail.
+    /// Emits a side exit in the current block: its stores, its charge, and the jump to its [`Tail`].
     pub(crate) fn exit(&mut self, exit: &Exit) {
         self.store_snapshot(exit);
         self.charge(exit.charge);
@@ -119,13 +121,14 @@ impl<'a> Lowering<'a> {
         self.jump_to(Tail::Return, &[fuel.into()]);
     }
 
+    /// Emits the stores of an exit's snapshot. Those that have moved to the site table are no longer in it.
     fn store_snapshot(&mut self, exit: &Exit) {
         for &(place, value) in &exit.snapshot {
             self.store(place, value);
         }
     }
 
-    /// Returns the tail that an exit jumps to after its own code, and the arguments for that jump.
+    /// Returns the shared [`Tail`] block that an exit jumps to after its own code, and the arguments for that jump.
     fn tail_of(&mut self, exit: &Exit) -> (ir::Block, Vec<BlockArg>) {
         if exit.site.is_none() && self.fuel.is_stored {
             return (self.tail(Tail::Exact(exit_number(exit))), Vec::new());
@@ -138,6 +141,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Creates a cold block, which [`Self::finish_exits`] will fill with the code for `pending`.
     fn pending_block(&mut self, pending: Pending<'a>) -> ir::Block {
         let block = self.cold_block();
         self.exits.pending.push((block, pending));
@@ -152,7 +156,7 @@ impl<'a> Lowering<'a> {
         self.builder.switch_to_block(next);
     }
 
-    /// Returns the block of a tail, which is created on first use.
+    /// Returns the block of a [`Tail`], the code that several exits share, which is created on first use.
     fn tail(&mut self, tail: Tail) -> ir::Block {
         if let Some(&block) = self.exits.tails.get(&tail) {
             return block;
@@ -166,6 +170,7 @@ impl<'a> Lowering<'a> {
         block
     }
 
+    /// Emits a jump with `args` to the shared block for `tail`.
     fn jump_to(&mut self, tail: Tail, args: &[BlockArg]) {
         let block = self.tail(tail);
         self.builder.ins().jump(block, args);
@@ -181,13 +186,14 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Creates an empty block that Cranelift places out of line.
     pub(crate) fn cold_block(&mut self) -> ir::Block {
         let block = self.builder.create_block();
         self.builder.set_cold_block(block);
         block
     }
 
-    /// Fills the pending exit blocks, and then the tails.
+    /// Fills the pending exit blocks, and then the [`Tail`] blocks that they share.
     pub(crate) fn finish_exits(&mut self) {
         for (block, pending) in std::mem::take(&mut self.exits.pending) {
             self.builder.switch_to_block(block);
@@ -212,6 +218,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Emits the code of a [`Tail`], a block that several exits share, into the current block. `params` are that
+    /// block's parameters.
     fn fill_tail(&mut self, tail: Tail, params: &[ir::Value]) {
         match tail {
             Tail::Exact(number) => {

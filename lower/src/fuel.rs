@@ -76,6 +76,7 @@ impl Fuel {
         self.is_stored = self.is_stored_at(block);
     }
 
+    /// Returns whether the fuel is in the context, rather than in its register, at the start of `block`.
     pub(crate) fn is_stored_at(&self, block: Block) -> bool {
         self.is_stored_at[block.index()]
     }
@@ -114,10 +115,12 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Emits the subtraction of `count` instructions from the fuel, wherever the fuel is kept at this point.
     pub(crate) fn charge(&mut self, count: i32) {
         self.move_fuel(count, self.fuel.is_stored);
     }
 
+    /// Emits the addition of the unsigned `i32` value `count` to the fuel, wherever the fuel is kept at this point.
     pub(crate) fn refund(&mut self, count: Value) {
         let count = self.unary(UnaryOp::Extend, count);
         let fuel = self.read_fuel();

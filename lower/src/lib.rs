@@ -167,6 +167,8 @@ impl<'a> Lowering<'a> {
     }
 }
 
+/// Returns Cranelift's type for an SSA type. Sixteen bytes that are only copied become a vector, so that they take one
+/// register.
 fn lower_type(ty: Type) -> ir::Type {
     match ty {
         Type::I32 => types::I32,

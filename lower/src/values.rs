@@ -52,8 +52,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Emits the index of the frame's base. A quiet function computes it from the address of its slots, because a
-    /// deferred call does not write it in the frame's record.
+    /// Emits the index of the frame's base. A [quiet](Function::is_quiet) function computes it from the address of its
+    /// slots, because a deferred call does not write it in the frame's record.
     fn base(&mut self) -> ir::Value {
         if !self.is_quiet {
             let offset = offset_of!(Frame, base) as i32;
@@ -97,6 +97,7 @@ impl Lowering<'_> {
         }
     }
 
+    /// Lowers a unary operator. `ToInt` gives `i32::MIN` for NaN and for floats out of range, as x86 does.
     pub(crate) fn unary(&mut self, op: UnaryOp, operand: Value) -> ir::Value {
         let operand = self.value(operand);
         let ins = self.builder.ins();
@@ -117,6 +118,8 @@ impl Lowering<'_> {
         }
     }
 
+    /// Lowers a binary operator. A division or a remainder by a constant greater than 1 becomes multiplications and
+    /// shifts.
     pub(crate) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> ir::Value {
         match (op, self.constant_divisor(right)) {
             (BinaryOp::Div, Some(divisor)) => return self.quotient(left, divisor),
@@ -144,6 +147,7 @@ impl Lowering<'_> {
         }
     }
 
+    /// Lowers a comparison, and returns Cranelift's truth value. `x % constant == 0` becomes a divisibility test.
     pub(crate) fn compare(
         &mut self,
         comparison: Comparison,
@@ -174,6 +178,7 @@ impl Lowering<'_> {
         }
     }
 
+    /// Lowers a load of a value of type `ty` from `place`.
     pub(crate) fn load(&mut self, place: Place, ty: Type) -> ir::Value {
         // Cranelift may move a load of fixed memory to where it finds best: before a loop, or into an exit.
         let may_move = place.region == Region::FIXED && !place.guarded;
@@ -182,6 +187,7 @@ impl Lowering<'_> {
         self.builder.ins().load(lower_type(ty), flags, base, place.offset)
     }
 
+    /// Lowers a store of `value` to `place`.
     pub(crate) fn store(&mut self, place: Place, value: Value) {
         let flags = flags_for(self.source.type_of(value));
         let base = self.value(place.base);
@@ -205,6 +211,7 @@ impl Lowering<'_> {
         self.set_field(offset, after);
     }
 
+    /// Stores `value` in the context's field at byte `offset`.
     pub(crate) fn set_field(&mut self, offset: usize, value: ir::Value) {
         self.builder.ins().store(TRUSTED, value, self.context, offset as i32);
     }

@@ -59,6 +59,7 @@ impl Address {
         Self(self.0.wrapping_add(bytes))
     }
 
+    /// Converts the address to a raw pointer to a `T`.
     #[inline(always)]
     pub(crate) fn pointer<T>(self) -> *mut T {
         std::ptr::with_exposed_provenance_mut(self.0)
@@ -90,15 +91,16 @@ pub struct Helper {
 pub struct Context {
     /// The number of instructions that may still run. It is never negative.
     pub fuel: i64,
-    /// The number of active frames. It excludes the frames of deferred calls, and includes inlined frames only during a
-    /// call.
+    /// The number of active frames. It excludes the frames of [deferred calls](Self::deferred_calls), and includes
+    /// inlined frames only during a call.
     pub depth: u32,
     /// The index of the first free slot. Native code writes it only for a call and at an exit.
     pub height: u32,
-    /// The cause of the latest side exit: an [`ExitReason`], or [`FIRST_SITE_EXIT`] plus a site's number.
+    /// The cause of the latest side exit: an [`ExitReason`], or [`FIRST_SITE_EXIT`] plus the number of a row in the
+    /// function's [site table](crate::sites).
     pub exit: u32,
-    /// The number of the entry point at which the driver enters a function. The function resets it to 0, which is the
-    /// entry point that calls use.
+    /// The number of the entry point at which the [driver](crate::drive) enters a function. The function resets it to
+    /// 0, which is the entry point that calls use.
     pub entry: u32,
     /// The stack height after the latest return, relative to the base of the frame that returned.
     pub returned_height: i32,
@@ -119,15 +121,17 @@ pub struct Context {
     pub packed_helpers: Address,
     /// The function that makes a frame from a [`PackedState`] and runs it.
     pub call_function_packed: Address,
-    /// The function that applies a site's row and calls its helper.
+    /// The address of the stub that performs the stores in one row of the [site table](crate::sites), and then calls
+    /// the helper that the row names.
     pub call_helper_at_site: Address,
-    /// The function that applies a site's row and runs the frame that it makes.
+    /// The address of the stub that performs the stores in one row of the [site table](crate::sites), which push a
+    /// callee's frame, and then runs that frame.
     pub call_function_at_site: Address,
     /// One `u64` for each function, to which profiling code adds its instructions.
     pub counters: Address,
     /// The lowest native stack pointer at which a call may be made.
     pub stack_limit: usize,
-    /// The arguments of a helper that is called through a site.
+    /// The arguments of a helper that is called through [`Self::call_helper_at_site`].
     pub arguments: [u32; MAX_HELPER_ARGUMENTS],
 }
 
@@ -137,7 +141,8 @@ pub struct Context {
 pub struct Link {
     /// The target of an ordinary call: the function's code, a stub that checks for room first, or a stub that exits.
     pub call: NativeFn,
-    /// The target of a deferred call. It is a stub that exits unless the code is [quiet](crate::CodeMetadata::is_quiet).
+    /// The target of a [deferred call](Context::deferred_calls). It is a stub that exits unless the code is
+    /// [quiet](crate::CodeMetadata::is_quiet).
     pub deferred_call: NativeFn,
     /// The table of constants of the function's code.
     pub constants: Address,

@@ -18,7 +18,7 @@ pub enum Assumption {
     Constant(u32),
     /// The host has bound a function to the import with this VM-defined number.
     Bound(u32),
-    /// The host has not asked to be notified of the instructions that scripts execute without it.
+    /// The host has not asked to be notified of the instructions that scripts execute without calling the host.
     Unobserved,
     /// The function with this index uses no member that is accessed through host callbacks.
     DirectAccess(u32),

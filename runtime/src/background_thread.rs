@@ -50,6 +50,7 @@ mod linux {
     /// On a busy processor, this leaves a thread about a tenth of the time.
     const NICE_INCREMENT: i32 = 10;
 
+    /// Lowers the calling thread's priority by raising its nice value. A failure is ignored.
     pub(super) fn lower_priority() {
         // SAFETY: it takes no pointers. On Linux it changes only the calling thread, and after a failure nothing.
         unsafe { libc::nice(NICE_INCREMENT) };
@@ -85,7 +86,8 @@ mod windows {
 
     const LONGEST_WAIT_MILLISECONDS: u32 = 100;
 
-    /// Keeps the DLL that has this code loaded until the process ends, since a thread may outlive its owner.
+    /// Keeps the DLL that has this code loaded until the process ends, since a thread may outlive the module or the
+    /// recorder that started it.
     pub(super) fn keep_library_loaded() {
         static PINNED: Once = Once::new();
         PINNED.call_once(|| {
@@ -96,11 +98,13 @@ mod windows {
         });
     }
 
+    /// Waits for `thread` to end, but for no longer than [`LONGEST_WAIT_MILLISECONDS`].
     pub(super) fn wait_briefly(thread: &JoinHandle<()>) {
         // SAFETY: the handle is open for as long as it is borrowed.
         unsafe { WaitForSingleObject(thread.as_raw_handle(), LONGEST_WAIT_MILLISECONDS) };
     }
 
+    /// Sets the calling thread's priority to "below normal". A failure is ignored.
     pub(super) fn lower_priority() {
         // SAFETY: the calls take no pointers, and a failure changes nothing.
         unsafe { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_BELOW_NORMAL) };

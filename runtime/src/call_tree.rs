@@ -57,6 +57,7 @@ pub struct CallTree {
 }
 
 impl CallTree {
+    /// Creates a tree that has only its root. `now` is the machine's instruction count, from which counting starts.
     pub(crate) fn new(now: u64) -> Self {
         Self {
             nodes: vec![CallNode { parent: ROOT, callee: Callee::Root, count: 0 }],

@@ -122,21 +122,24 @@ impl<X> Core<X> {
         self.execution.set_depth_limit(limits.call_depth);
     }
 
-    /// Resets both the fuel and the remaining [work](ExecutionState::charge) to [`Limits::budget`].
+    /// Starts a new budget. Resets both the fuel, which counts instructions, and the remaining [`Work`], which counts
+    /// slow operations, to [`Limits::budget`].
     #[inline]
     pub(crate) fn refuel(&mut self) {
         self.refuel_turn();
         self.execution.allow_work_for(self.initial_fuel);
     }
 
-    /// Resets the fuel to [`Limits::budget`] and leaves the work alone, for one of several turns that share their work.
+    /// Resets the fuel (the instructions that may still run) to [`Limits::budget`], for the next turn of a scheduled
+    /// script. The remaining [`Work`] is not reset, because all the turns in one call from the host share it.
     #[inline]
     pub fn refuel_turn(&mut self) {
         self.execution.replace_fuel(self.initial_fuel);
     }
 
-    /// Sets the work allowance for an outermost run in a VM with turns. All its turns and nested runs together may do
-    /// the work of one budget, at `instruction_cost` units for each instruction, plus [`Limits::work`].
+    /// Sets the allowance of [`Work`] for an outermost run, in a VM whose scripts are coroutines that take turns. All
+    /// its turns and nested runs together may do the work of one budget, at `instruction_cost` units for each
+    /// instruction, plus [`Limits::work`].
     #[inline]
     pub(crate) fn allow_work_for_turns(&mut self, instruction_cost: u8) {
         let (instructions, more) = self.work_for_turns;
@@ -144,10 +147,10 @@ impl<X> Core<X> {
         self.charged_instructions = self.execution.instructions();
     }
 
-    /// Charges `instruction_cost` units of work for each instruction started since the last such charge, plus `more`
-    /// units. Returns whether the work is still within its limit.
+    /// Charges `instruction_cost` units of [`Work`] for each instruction started since the last such charge, plus
+    /// `more` units. Returns whether the work is still within its limit.
     ///
-    /// The instruction count must be exact, as it is between turns and in a host function.
+    /// The instruction count must be exact, as it is between the turns of two scripts and in a host function.
     #[inline]
     pub fn charge_instructions(&mut self, instruction_cost: u8, more: usize) -> bool {
         let now = self.execution.instructions();
@@ -210,7 +213,7 @@ impl<X> Core<X> {
     }
 
     /// Runs `interpreter` until it pauses, under the [`Watch`](crate::Watch) that suits `mode`, the top function's
-    /// native code and any active tools.
+    /// native code and any active profile, debugger or coverage count.
     #[inline(always)]
     pub fn interpret<I>(&mut self, mode: Mode, interpreter: I) -> Pause<I::Stop>
     where
@@ -354,7 +357,8 @@ impl<X> Core<X> {
     }
 }
 
-/// Returns the budget's fuel and [`Limits::work`], clamped so that computing a work allowance cannot overflow.
+/// Returns [`Limits::budget`] as an amount of fuel, and [`Limits::work`], clamped so that computing a work allowance
+/// cannot overflow.
 fn work_for_turns(limits: &Limits) -> (i64, i64) {
     (fuel_for(limits.budget).min(1 << 54), limits.work.min(1 << 61) as i64)
 }

@@ -7,6 +7,7 @@ use hashbrown::{HashMap, HashSet};
 use crate::Core;
 use crate::abi::Frame;
 
+/// One machine's breakpoints and its single-stepping state.
 #[derive(Default)]
 pub(crate) struct Debugger {
     /// The positions of the breakpoints, by function. No set is empty.
@@ -17,12 +18,14 @@ pub(crate) struct Debugger {
 }
 
 impl Debugger {
+    /// Returns whether scripts can stop for the debugger, because stepping is on or a breakpoint is set.
     #[inline]
     pub(crate) fn is_active(&self) -> bool {
         self.is_stepping || !self.breakpoints.is_empty()
     }
 
-    /// Returns whether the driver must see each of a function's instructions.
+    /// Returns whether the interpreter must pause after each instruction of `function`, so that the debugger can stop
+    /// there.
     pub(crate) fn watches(&self, function: u32) -> bool {
         self.is_stepping || self.breakpoints.contains_key(&function)
     }

@@ -14,8 +14,9 @@ pub trait DirectImports: Vm {
     /// Returns the binding that a call of `import` reaches.
     fn binding(&self, import: u32) -> &Binding<dyn DirectImport<Self>>;
 
-    /// Finishes the top frame's call of an import when native code cannot continue after it. `answer` is the host
-    /// function's result, or `None` if it failed or is not bound. Returns the reason for the side exit.
+    /// Finishes the top frame's call of an import (a host function that scripts call) when native code cannot continue
+    /// after it. `answer` is the host function's result, or `None` if it failed or is not bound. Returns the reason for
+    /// the side exit.
     fn finish_import(&mut self, answer: Option<u32>) -> ExitReason;
 }
 
@@ -25,13 +26,14 @@ pub trait DirectImport<V>: Sealed<V> + Send + Sync {
     /// Calls the closure for an interpreter.
     fn call(&self, vm: &mut V, import: u32) -> Option<u32>;
 
-    /// Calls the closure for native code, as a helper of the kind `call` does. The C convention promises that
-    /// it does not unwind, which lets the helper jump to it.
+    /// Calls the closure for native code. Returns the closure's result, or [`EXITED`](crate::abi::EXITED) if native
+    /// code must take a side exit. The C convention promises that this method does not unwind, which lets the calling
+    /// helper jump to it.
     #[doc(hidden)]
     extern "C" fn call_for_native_code(self: Rc<Self>, vm: &mut V, import: u32) -> i64;
 }
 
-/// Keeps other crates from implementing [`DirectImport`], and so from keeping the loan of a binding.
+/// Keeps other crates from implementing [`DirectImport`], and so from keeping the `Rc` that a call receives.
 pub trait Sealed<V> {}
 
 impl<V, F: Fn(&mut V, u32) -> Option<u32>> Sealed<V> for F {}
@@ -77,6 +79,7 @@ fn finish_for_exit<V: DirectImports, F>(
 #[doc(hidden)]
 #[inline(always)]
 pub fn call_import<V: DirectImports>(vm: &mut V, import: u32) -> i64 {
+    /// Finishes the call of an import that has no host function, and asks native code to exit.
     #[cold]
     #[inline(never)]
     extern "C" fn unbound<V: DirectImports>(vm: &mut V) -> i64 {

@@ -12,7 +12,7 @@ use crate::entry_cache::ResolvedEntryPoint;
 use crate::sites::apply::finish_exit;
 use crate::{Core, Mode, Pause};
 
-/// A machine, as the driver sees it.
+/// A machine, as seen by the *driver*: the loop in [`drive`] that chooses between the interpreter and native code.
 ///
 /// # Safety
 /// The type must be `repr(C)` with its [`Core`] first, made from a module of this VM. After
@@ -39,8 +39,9 @@ pub unsafe trait Vm: Sized {
     /// Runs the interpreter through [`Core::interpret`], serving its host calls.
     fn interpret(&mut self, mode: Mode) -> Pause<Self::Stop>;
 
-    /// Writes the addresses and sizes of the VM's storage to where native code reads them. The driver calls this before
-    /// it enters native code. A VM whose storage never moves can instead do it once, when it creates the machine.
+    /// Writes the addresses and sizes of the VM's storage to where native code reads them. The [driver](drive) calls
+    /// this before it enters native code. A VM whose storage never moves can instead do it once, when it creates the
+    /// machine.
     fn expose(&mut self) {}
 
     /// Returns the address of a function's [`Area::Data`](crate::sites::Area::Data). Only a VM whose lifter uses that
@@ -56,8 +57,8 @@ pub unsafe trait Vm: Sized {
     /// after [`ExitReason::Yield`].
     fn after_exit(&mut self, reason: ExitReason) -> Option<Self::Stop>;
 
-    /// Does the VM's part of a return, after native code has returned from a frame to the driver, and before the
-    /// caller goes on. It must not invalidate the native frames.
+    /// Does the VM's part of a return, after native code has returned from a frame to the [driver](drive), and before
+    /// the caller goes on. It must not invalidate the native frames.
     #[inline]
     fn before_caller_resumes(&mut self) {}
 
@@ -65,8 +66,8 @@ pub unsafe trait Vm: Sized {
     fn stop_for_debugger(&mut self) {}
 }
 
-/// Runs the current script until its call depth falls to `floor`, or returns the stop that ended it earlier. If
-/// `native_allowed` is false, only the interpreter is used.
+/// Runs the current script, switching between the interpreter and native code, until its call depth falls to `floor`,
+/// or returns the stop that ended it earlier. If `native_allowed` is false, only the interpreter is used.
 #[inline(always)]
 pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), V::Stop> {
     drive_from(vm, Mode { floor, tiered: native_allowed }, None)
@@ -152,8 +153,9 @@ fn alternate<V: Vm>(vm: &mut V, mut mode: Mode, mut outcome: NativeOutcome) -> R
     }
 }
 
-/// Grows the frame records after a `Room` exit, for which the VM has already grown its slots, and exposes the slots
-/// again. Returns whether there is more room for either. At their limits, neither grows.
+/// Grows the frame records after a side exit for lack of [room](ExitReason::Room), for which the VM has already grown
+/// its slots, and tells native code the slots' address again. Returns whether there is now more room for frames or for
+/// slots. At their limits, neither grows.
 #[cold]
 fn try_grow_frames<V: Vm>(vm: &mut V) -> bool {
     let room = |core: &Core<_>| (core.execution.frame_room(), core.slot_room());
@@ -256,7 +258,8 @@ fn run_native<V: Vm>(vm: &mut V, floor: u32, called: Option<u32>) -> NativeOutco
 }
 
 /// Continues after [`run_frame`], whose result is `has_returned`. Resumes each caller natively for as long as frames
-/// return. After a side exit, makes the state exact and resumes any panic from a host function.
+/// return. After a side exit, writes the state that the interpreter needs to memory, and resumes any panic from a host
+/// function.
 #[inline(never)]
 fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> NativeOutcome {
     while has_returned {

@@ -10,7 +10,7 @@ const MAX_CAPACITY: usize = 4096;
 /// The cache's key: a frame's function, its position, and the stack height above its base.
 pub(crate) type FrameState = [u32; 3];
 
-/// All that the driver needs in order to enter native code at one entry point.
+/// The data that is needed in order to enter native code at one entry point.
 #[derive(Clone, Copy)]
 pub(crate) struct ResolvedEntryPoint {
     pub(crate) code: NativeFn,
@@ -35,6 +35,8 @@ impl EntryCache {
         Self { table: [VACANT; MIN_CAPACITY].into(), evictions: 0 }
     }
 
+    /// Returns the index in the table at which a frame state is cached. It is a hash of the function and the position.
+    /// The height is not hashed, but [`Self::find`] compares it.
     #[inline(always)]
     fn index_of(&self, [function, position, _]: FrameState) -> usize {
         (function.wrapping_mul(41).wrapping_add(position)) as usize & (self.table.len() - 1)

@@ -53,6 +53,7 @@ pub struct ExecutionState<X> {
 #[derive(Clone, Debug, Default)]
 // Side by side, the depth and the height would be read as one, which stalls after native code has
 // stored them apart.
+/// The call frames and the stack height of a script that is not running, such as a coroutine that has yielded.
 #[repr(C)]
 pub struct SuspendedFrames {
     depth: u32,
@@ -61,12 +62,12 @@ pub struct SuspendedFrames {
 }
 
 impl SuspendedFrames {
-    /// Creates a parked script that is about to run its first frame.
+    /// Creates the frames of a suspended script that is about to run its first frame.
     pub fn new(frame: Frame, height: u32) -> Self {
         Self { records: Box::new([frame]), depth: 1, height }
     }
 
-    /// Creates a parked script with these frames, oldest first.
+    /// Creates the state of a suspended script from its frames, oldest first, and the height of its slot stack.
     pub fn of(frames: Vec<Frame>, height: u32) -> Self {
         Self { depth: frames.len() as u32, records: frames.into(), height }
     }
@@ -116,6 +117,8 @@ impl<X> ExecutionState<X> {
     /// The offset of the VM's own registers from the context.
     pub const REGISTERS: usize = std::mem::offset_of!(Self, registers);
 
+    /// Creates a state with no frames and no fuel. `registers` are the VM's own, `depth_limit` is the most frames that
+    /// may be active, and `functions` is the number of functions in the program.
     pub(crate) fn new(registers: X, depth_limit: u32, functions: usize) -> Self {
         Self {
             context: Context::default(),
@@ -203,7 +206,8 @@ impl<X> ExecutionState<X> {
     /// Returns a function's entry in the table through which native code calls it.
     ///
     /// # Safety
-    /// The machine must have a tier, and the function must be one of its program's.
+    /// The machine must have [tiering state](crate::tier::Tier), which owns the table, and the function must be one of
+    /// its program's.
     #[inline(always)]
     #[expect(unsafe_code, reason = "reads the table that native code reads")]
     pub(crate) unsafe fn link(&self, function: u32) -> &Link {
@@ -223,7 +227,8 @@ impl<X> ExecutionState<X> {
         self.slot_room
     }
 
-    /// Returns the counter of the work that this call from the host may still do.
+    /// Returns the counter of the [`Work`] (slow operations, as opposed to instructions) that this call from the host
+    /// may still do.
     #[inline(always)]
     pub fn work(&self) -> &Work {
         &self.work
@@ -298,7 +303,7 @@ impl<X> ExecutionState<X> {
         self.records[self.context.depth as usize]
     }
 
-    /// Exchanges the running script for a parked one.
+    /// Exchanges the frames and the stack height of the running script with those of the suspended script `parked`.
     #[inline]
     pub fn swap(&mut self, parked: &mut SuspendedFrames) {
         parked.exchange(&mut self.records, &mut self.context);
@@ -327,7 +332,7 @@ impl<X> ExecutionState<X> {
         self.context.fuel = fuel;
     }
 
-    /// Resets the remaining work to `budget` units, or to [`Self::least_work`] if that is more.
+    /// Resets the remaining [`Work`] to `budget` units, or to [`Self::least_work`] if that is more.
     #[inline]
     pub(crate) fn allow_work_for(&mut self, budget: i64) {
         self.work = Work::new(budget.max(self.least_work));
@@ -345,19 +350,19 @@ impl<X> ExecutionState<X> {
         self.work.charge(work)
     }
 
-    /// Returns whether the work that this run has been charged for is within its budget.
+    /// Returns whether the [`Work`] that this run has been charged for is within its budget.
     #[inline]
     pub fn is_work_within_budget(&self) -> bool {
         !self.work.is_exhausted()
     }
 
-    /// Returns the work that a run may do however small its budget is.
+    /// Returns the units of [`Work`] that a run may do however small its budget is.
     pub fn least_work(&self) -> u32 {
         self.least_work as u32
     }
 
-    /// Sets the work that a run may do however small its budget is. A fuzzer lowers it, so that short
-    /// runs reach it.
+    /// Sets the units of [`Work`] that a run may do however small its budget is. A fuzzer lowers it, so that short runs
+    /// reach it.
     pub fn set_least_work(&mut self, work: u32) {
         self.least_work = work.into();
     }
@@ -393,6 +398,8 @@ impl<X> ExecutionState<X> {
         self.native_frames.invalidate();
     }
 
+    /// Sets the most frames that may be active at once. Native code that is running must then exit, because it may hold
+    /// the old limit in a register.
     pub(crate) fn set_depth_limit(&mut self, limit: u32) {
         self.depth_limit = limit;
         self.add_frames_under(0);

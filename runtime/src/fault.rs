@@ -26,6 +26,7 @@ pub enum Recovery {
 #[derive(Clone, Debug)]
 pub struct Fault<K>(Box<Details<K>>);
 
+/// The contents of a [`Fault`], which are boxed so that a `Result` with a fault stays small.
 #[derive(Clone, Debug)]
 struct Details<K> {
     kind: K,
@@ -38,6 +39,7 @@ struct Details<K> {
 #[derive(Clone)]
 struct Explanation(Arc<dyn Facts>);
 
+/// A value that explains a fault. It can be displayed, or downcast to its own type.
 trait Facts: Any + fmt::Display + Send + Sync {}
 
 impl<T: Any + fmt::Display + Send + Sync> Facts for T {}
@@ -49,6 +51,7 @@ impl fmt::Debug for Explanation {
 }
 
 impl<K: Copy> Fault<K> {
+    /// Creates a fault without an explanation. `cause` is the error from a host function, if that caused the fault.
     #[doc(hidden)]
     pub fn new(kind: K, trace: StackTrace, cause: Option<HostError>) -> Self {
         Self(Box::new(Details { kind, trace, cause, explanation: None }))
@@ -136,6 +139,7 @@ pub struct TraceFrame<'a> {
 }
 
 impl StackTrace {
+    /// Creates a trace from `(function index, position)` pairs, newest first. `program` supplies the functions' names.
     #[doc(hidden)]
     pub fn new(program: Arc<dyn Bytecode>, frames: Vec<(u32, u32)>) -> Self {
         Self { program, frames }

@@ -20,7 +20,7 @@ thread_local! {
     static SET_ASIDE: Cell<Option<FloatMode>> = const { Cell::new(None) };
 }
 
-/// Runs `work` in the default mode, and then restores the mode that the thread had.
+/// Runs `work` in the default floating-point mode, and then restores the mode that the thread had.
 #[inline(always)]
 pub fn in_default_float_mode<R>(mut work: impl FnOnce() -> R) -> R {
     let put_back = if set_aside() {
@@ -33,14 +33,15 @@ pub fn in_default_float_mode<R>(mut work: impl FnOnce() -> R) -> R {
     if put_back.is_some() { optimization_barrier(result) } else { result }
 }
 
-/// Runs one of the host's Rust callbacks in the host's own mode.
+/// Runs one of the host's Rust callbacks in the host's own floating-point mode.
 #[inline(always)]
 pub fn in_host_float_mode<R>(callback: impl FnOnce() -> R) -> R {
     let _set_aside = if put_back() { Some(SetAside) } else { None };
     callback()
 }
 
-/// Puts the host's mode back before a callback, in a VM that computes no floats afterwards.
+/// Restores the floating-point mode that the host had set, if the library has switched to the default mode. Call it
+/// before a callback, in a VM that computes no floats afterwards.
 #[inline(always)]
 pub fn return_to_host_float_mode() {
     put_back();
@@ -61,7 +62,7 @@ pub fn returning_to_c<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
-/// Runs one of the host's C callbacks in the host's own mode. Unlike Rust, C may change the mode.
+/// Runs one of the host's C callbacks in the host's own floating-point mode. Unlike Rust, C may change the mode.
 #[inline(always)]
 pub fn call_into_c<R>(callback: impl FnOnce() -> R) -> R {
     put_back();
@@ -77,9 +78,11 @@ fn optimization_barrier<T>(value: T) -> T {
     black_box(value)
 }
 
-/// Switches to the default mode. Returns whether the thread had another.
+/// Switches the thread to the default floating-point mode, and saves its previous mode for [`put_back`]. Returns
+/// whether that mode was a different one.
 #[inline(always)]
 fn set_aside() -> bool {
+    /// Saves `mode`, and switches to the default mode.
     #[cold]
     #[inline(never)]
     fn switch(mode: FloatMode) {
@@ -97,9 +100,10 @@ fn set_aside() -> bool {
     true
 }
 
-/// Switches to the mode that has been set aside. Returns whether there was one.
+/// Restores the floating-point mode that [`set_aside`] has saved. Returns whether there was one.
 #[inline(always)]
 fn put_back() -> bool {
+    /// Restores and forgets this thread's saved mode. Returns whether there was one.
     #[cold]
     #[inline(never)]
     fn switch() -> bool {
@@ -155,6 +159,7 @@ impl FloatMode {
         Self(register::read())
     }
 
+    /// Returns whether this is the mode that Rust and Cranelift assume. Status flags are ignored.
     #[inline(always)]
     fn is_default(self) -> bool {
         self == Self(register::DEFAULT)
@@ -166,6 +171,7 @@ impl FloatMode {
     /// Rust's own arithmetic is undefined in any mode but the default, so nothing may rely on the results
     /// of floating-point operations in `host` itself.
     pub unsafe fn run<R>(self, host: impl FnOnce() -> R) -> R {
+        /// A guard that restores a mode when it is dropped.
         struct Restore(FloatMode);
 
         impl Drop for Restore {
@@ -207,6 +213,7 @@ mod register {
     pub(super) const ROUND_DOWN: Bits = 1 << 13;
     pub(super) const ROUND_UP: Bits = 1 << 14;
 
+    /// Returns the calling thread's MXCSR, the control and status register of SSE.
     #[inline(always)]
     pub(super) fn read() -> Bits {
         let mut bits = MaybeUninit::<Bits>::uninit();
@@ -241,6 +248,7 @@ mod register {
     pub(super) const ROUND_DOWN: Bits = 1 << 23;
     pub(super) const ROUND_UP: Bits = 1 << 22;
 
+    /// Returns the calling thread's FPCR, the floating-point control register.
     #[inline(always)]
     pub(super) fn read() -> Bits {
         let bits;
@@ -270,6 +278,7 @@ mod register {
     pub(super) const ROUND_DOWN: Bits = 0;
     pub(super) const ROUND_UP: Bits = 0;
 
+    /// Returns the default mode, since this processor's mode is not examined.
     pub(super) fn read() -> Bits {
         DEFAULT
     }

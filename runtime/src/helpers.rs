@@ -41,6 +41,7 @@ macro_rules! helpers {
         $State:ident $(<$H:ident>)?;
         $($kind:ident $Id:ident $method:ident($($name:ident: $Type:ty),*) $(else $finish:ident)?;)*
     ) => {
+        /// The names of the VM's helpers. Each variant's number is its index in the tables of helpers.
         #[derive(Clone, Copy, Debug)]
         #[allow(dead_code, reason = "a build may have no lifter")]
         pub(crate) enum HelperId {
@@ -196,8 +197,8 @@ impl Helpers {
 /// Converts the context pointer that a helper received to a reference to the whole machine.
 ///
 /// # Safety
-/// `context` must be the pointer that the driver gave to native code for a `V`, and the borrow must
-/// end before the helper returns.
+/// `context` must be the pointer with which native code was entered for a `V`, and the borrow must end before the
+/// helper returns.
 #[doc(hidden)]
 #[inline(always)]
 pub unsafe fn machine<'a, V: Vm>(context: *mut Context) -> &'a mut V {
@@ -205,8 +206,8 @@ pub unsafe fn machine<'a, V: Vm>(context: *mut Context) -> &'a mut V {
     unsafe { &mut *context.cast::<V>() }
 }
 
-/// Implements a helper of the kind `step`. Returns 0, or [`EXITED`] if `method` fails, panics or invalidates the native
-/// frames.
+/// Implements a [helper](crate::helpers!) of the kind `step`, whose `method` executes whole instructions. Returns 0, or
+/// [`EXITED`] if `method` fails, panics or [invalidates the native frames](crate::NativeFrames::invalidate).
 #[doc(hidden)]
 #[inline(always)]
 pub fn step<V: Vm>(vm: &mut V, method: impl FnOnce(&mut V) -> Result<(), ExitReason>) -> i64 {
@@ -217,8 +218,9 @@ pub fn step<V: Vm>(vm: &mut V, method: impl FnOnce(&mut V) -> Result<(), ExitRea
     })
 }
 
-/// Implements a helper of the kind `call`. Returns the answer of `method`. If there is none, or the native frames have
-/// been invalidated, calls `finish` to complete the instruction and returns [`EXITED`].
+/// Implements a [helper](crate::helpers!) of the kind `call`, whose `method` calls the host. Returns the answer of
+/// `method`. If there is none, or the native frames have been invalidated, calls `finish` to complete the instruction
+/// and returns [`EXITED`].
 #[doc(hidden)]
 #[inline(always)]
 pub fn call<V: Vm>(
@@ -245,7 +247,7 @@ pub fn call<V: Vm>(
 }
 
 /// Calls `body`, and converts its result for native code. After an error or a panic, stores the exit reason and returns
-/// [`EXITED`]. A panic is kept in the core for the driver to resume.
+/// [`EXITED`]. A panic is kept in the core, and is resumed once native code has returned.
 #[inline(always)]
 pub(crate) fn catching_panics<V: Vm>(
     vm: &mut V,

@@ -29,6 +29,7 @@ pub struct HostTable<F: ?Sized, E> {
     failure: Option<E>,
 }
 
+/// The host functions that are bound to a program's imports, with the default for the others.
 struct Imports<F: ?Sized> {
     /// For each import, the function that is bound to it specifically.
     own: Box<[Binding<F>]>,
@@ -50,6 +51,7 @@ impl<F: ?Sized> Imports<F> {
     }
 }
 
+/// Wraps a host function in a [`Binding`]. `None` gives an empty binding.
 fn binding<F: ?Sized>(function: Option<impl Into<Box<F>>>) -> Binding<F> {
     match function {
         Some(function) => Binding::new(function.into()),
@@ -161,6 +163,7 @@ impl<F: ?Sized, E> HostTable<F, E> {
         self.intercepted.as_ref().unwrap_or(&self.called)
     }
 
+    /// Returns the host's own imports for modification, whether or not calls are intercepted.
     fn imports_mut(&mut self) -> &mut Imports<F> {
         self.intercepted.as_mut().unwrap_or(&mut self.called)
     }

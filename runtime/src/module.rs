@@ -64,6 +64,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// Creates the refusal of the function with this name, with all its flags false.
     #[doc(hidden)]
     pub fn new(function: &[u8], reason: impl fmt::Display) -> Self {
         Self {
@@ -86,8 +87,8 @@ impl<P: Bytecode> Module<P> {
     /// Creates a module that gets native code from `source`. `profiled` enables counts for each function.
     ///
     /// # Safety
-    /// Every unit from the source must have been compiled from `program` by its own VM's lifter,
-    /// must count instructions only if `profiled`, and must stay mapped while the source lives.
+    /// Every unit of code from the source must have been compiled from `program` by its own VM's lifter, must count
+    /// instructions only if `profiled`, and must stay mapped while the source lives.
     #[doc(hidden)]
     #[expect(unsafe_code, reason = "admits native code")]
     pub unsafe fn compiled(program: Arc<P>, source: Arc<dyn CodeSource>, profiled: bool) -> Self {

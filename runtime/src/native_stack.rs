@@ -119,6 +119,7 @@ mod system {
         USABLE.try_with(Cell::get).unwrap_or(Bounds::UNKNOWN)
     }
 
+    /// Returns the bounds of this thread's whole stack. The system is asked only on the first call.
     #[inline]
     pub(super) fn bounds() -> Bounds {
         BOUNDS.get().unwrap_or_else(cache_bounds)
@@ -137,11 +138,12 @@ mod system {
         bounds
     }
 
+    /// Asks the system for the bounds of this thread's stack. Returns `None` if it gives no reliable answer.
     #[cfg(not(target_vendor = "apple"))]
     fn query_bounds() -> Option<Bounds> {
         // musl gives only as much of the main thread's stack as has been used so far.
         if cfg!(target_env = "musl")
-            // SAFETY: neither call has a condition.
+            // SAFETY: neither call has preconditions.
             && unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid() as _ }
         {
             return None;
@@ -160,6 +162,7 @@ mod system {
         (status == 0).then_some(Bounds { low: low.addr(), size })
     }
 
+    /// Asks the system for the bounds of this thread's stack. Returns `None` if its answer is impossible.
     #[cfg(target_vendor = "apple")]
     fn query_bounds() -> Option<Bounds> {
         // SAFETY: both calls only read the calling thread's own record.
@@ -177,6 +180,7 @@ mod system {
 
     use super::Bounds;
 
+    /// Returns the bounds of the current stack, without the reserve at its low end.
     #[inline]
     pub(super) fn known_usable_bounds() -> Bounds {
         bounds().usable()
@@ -194,10 +198,12 @@ mod system {
 
 #[cfg(not(any(target_os = "linux", target_os = "android", target_vendor = "apple", windows)))]
 mod system {
+    /// Returns bounds that contain no address, since this system cannot be asked.
     pub(super) fn known_usable_bounds() -> super::Bounds {
         super::Bounds::UNKNOWN
     }
 
+    /// Returns bounds that contain no address, since this system cannot be asked.
     pub(super) fn bounds() -> super::Bounds {
         super::Bounds::UNKNOWN
     }

@@ -28,19 +28,23 @@ impl PackedState {
         self.0
     }
 
+    /// Returns the bytecode position for the caller's frame.
     fn position(self) -> u32 {
         self.0 >> 16
     }
 
+    /// Returns the number of slots above the base of the caller's frame.
     fn height(self) -> u32 {
         self.0 >> 8 & 0xff
     }
 
+    /// Returns the number of instructions to subtract from the fuel.
     fn charge(self) -> u32 {
         self.0 & 0xff
     }
 
-    /// Writes the state into the machine, and returns the address of the top frame.
+    /// Stores the position in the top frame and the stack height in the context, and subtracts the charge from the
+    /// fuel. Returns the address of the top frame.
     ///
     /// # Safety
     /// `context` must be the pointer that native code was entered with, for a `V`. That code's frame must be the
@@ -66,8 +70,8 @@ impl fmt::Display for PackedState {
 }
 
 /// Applies `state`, pushes a frame for `function` at position 0 over the top `slots` slots, and runs it. Returns
-/// [`EXITED`](crate::abi::EXITED) after a side exit. Otherwise the callee has returned, and the state is exact, with the
-/// fuel in the context.
+/// [`EXITED`](crate::abi::EXITED) after a side exit. Otherwise the callee has returned, and the state in memory is up
+/// to date, with the fuel in the context.
 ///
 /// # Safety
 /// Only native code may call it, with the pointer that it was entered with, and with room for the frame's record.

@@ -20,13 +20,15 @@ pub(crate) fn fast_path_nesting(limits: &Limits, is_profiling: bool) -> u32 {
     if limits.nesting > 0 && !is_profiling { 0 } else { u32::MAX }
 }
 
-/// How a run gets its fuel and its work allowance. Nested runs always share the work of the outermost run.
+/// How a run gets its fuel, which counts instructions, and its allowance of [`Work`](crate::Work), which counts slow
+/// operations. Nested runs always share the work of the outermost run.
 #[derive(Clone, Copy, Debug)]
 pub enum Budget {
     /// The outermost run gets one budget of fuel, and as much work. Nested runs share both.
     Shared,
-    /// Each turn has its own fuel, so instructions count as work too. The outermost run gets the work of one
-    /// budget, and [`Limits::work`](crate::Limits::work) more.
+    /// Scripts are coroutines, and each turn (from a resumption to the next yield) has its own fuel, so instructions
+    /// count as work too. The outermost run gets the work of one budget, and [`Limits::work`](crate::Limits::work)
+    /// more.
     Turns {
         /// The units of work that one instruction counts as.
         instruction_cost: u8,
@@ -39,7 +41,8 @@ pub enum Budget {
 }
 
 impl Budget {
-    /// Returns the budget for an outermost run, such as a game's frame, that refuels each of its turns itself.
+    /// Returns the budget for an outermost run, such as a game's frame, that resumes several scripts in turn and gives
+    /// each its own fuel. One instruction counts as `instruction_cost` units of [`Work`](crate::Work).
     pub const fn of_frame(instruction_cost: u8) -> Self {
         Self::Turns { instruction_cost, nested_cost: 0, has_own_fuel: false }
     }
@@ -198,6 +201,7 @@ impl<X> Core<X> {
         }
     }
 
+    /// Records that no run is in progress, and forbids native calls until the next one starts.
     #[inline(always)]
     fn end_outermost(&mut self) {
         self.nesting = 0;

@@ -82,11 +82,13 @@ impl Accounting {
         Address::of_mut(&mut profile.native)
     }
 
+    /// Returns whether instructions are counted for each function.
     #[inline]
     pub(crate) fn is_profiling(&self) -> bool {
         self.profile.is_some()
     }
 
+    /// Returns the engine to which instructions are currently attributed.
     #[inline]
     pub(crate) fn engine(&self) -> ActiveEngine {
         self.engine

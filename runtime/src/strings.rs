@@ -32,6 +32,7 @@ enum Pool {
     Heap,
 }
 
+/// The location of a string's bytes in a buffer.
 #[derive(Clone, Copy, Debug, Default)]
 struct Span {
     start: u32,
@@ -116,7 +117,8 @@ pub struct StringHeap {
     survivors: Vec<(u32, Span)>,
 }
 
-/// The script instances that may hold young strings. Each is identified by a number that the VM chooses.
+/// The script instances that may hold *young* strings, which are those made since the last collection. Each is
+/// identified by a number that the VM chooses.
 #[derive(Debug, Default)]
 pub struct StringOwners(Vec<u64>);
 
@@ -173,7 +175,8 @@ impl StringHeap {
         }
     }
 
-    /// Treats every string as if it had survived a collection. A restore needs this, since it records no owners.
+    /// Treats every string as if it had survived a collection. A restore needs this, since it does not record which
+    /// instance [owns](StringOwners) each string.
     pub fn make_all_old(&mut self) {
         self.young.clear();
         self.old_bytes = self.bytes.len();
@@ -243,6 +246,7 @@ impl StringHeap {
         Some((self.allocate_handle(start), len))
     }
 
+    /// Returns the buffer that holds a string's bytes, and their location in it.
     #[inline(always)]
     fn locate(&self, id: StringId) -> (Pool, Span) {
         match (id.0 as usize).checked_sub(self.constant_count) {
@@ -296,8 +300,8 @@ impl StringHeap {
         StringId((self.constant_count + index) as u32)
     }
 
-    /// Frees every young string that is not among `roots`. Returns whether that is enough. If it is not, the VM
-    /// must go on to [collect](Self::collect) from all its roots.
+    /// Frees every string that was made since the last collection and that is not among `roots`. Returns whether that
+    /// is enough. If it is not, the VM must go on to [collect](Self::collect) from all its roots.
     #[must_use]
     pub fn collect_young(
         &mut self,

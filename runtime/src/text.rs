@@ -37,6 +37,7 @@ pub enum CodePage {
 }
 
 impl CodePage {
+    /// Returns the `encoding_rs` codec for this code page.
     fn encoding(self) -> &'static encoding_rs::Encoding {
         match self {
             Self::CentralEuropean => encoding_rs::WINDOWS_1250,

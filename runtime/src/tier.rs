@@ -25,7 +25,7 @@ const GUIDED_MISSES: u32 = 2000;
 /// One machine's tiering state. The code itself belongs to the [`CodeSource`], which machines share.
 pub(crate) struct Tier {
     source: Arc<dyn CodeSource>,
-    /// For each function, the number of events left before the driver asks for its code. It is 0 once there is code.
+    /// For each function, the number of events left before its code is requested. It is 0 once there is code.
     pub(crate) countdowns: Vec<u32>,
     /// The most instructions that any code installed so far runs between two tests of its fuel.
     pub(crate) longest_span: u32,
@@ -50,6 +50,7 @@ pub(crate) struct Tier {
 }
 
 impl Tier {
+    /// Creates the tiering state for a program with `functions` functions, none of which has code installed yet.
     pub(crate) fn new(source: Arc<dyn CodeSource>, functions: usize) -> Self {
         let link = Link {
             call: UNCOMPILED,
@@ -87,8 +88,9 @@ impl Tier {
         self.units[function as usize].as_deref()
     }
 
-    /// Counts an event for a frame that is about to run, and returns the entry point that matches the frame, if there
-    /// is one. Requests the function's code if it is hot. `height` is relative to the frame's base.
+    /// Counts an event (a call, a return or a loop iteration) for a frame that is about to run, and returns the entry
+    /// point that matches the frame, if there is one. Requests the function's code if it is hot. `height` is relative
+    /// to the frame's base.
     #[inline(always)]
     pub(crate) fn visit<X>(
         &mut self,
@@ -196,7 +198,7 @@ impl Tier {
         }
     }
 
-    /// Makes `unit` the code that the driver and native callers use for `function`.
+    /// Makes `unit` the code that is entered, from the interpreter and by native calls, for `function`.
     fn install<X>(&mut self, function: u32, unit: Arc<LoadedUnit>, execution: &ExecutionState<X>) {
         let link = &mut self.links[function as usize];
         link.constants = Address::of(&unit.constants);
@@ -233,8 +235,9 @@ impl Tier {
         link.deferred_call = deferred_call;
     }
 
-    /// Updates a function's link. It must be called after any change in whether the function is overridden or held. If
-    /// the function may no longer be inlined, code that assumes its body or its quietness is dropped.
+    /// Updates the [`Link`] through which native code calls a function. It must be called after any change in whether
+    /// the function is overridden or [held](Self::hold) in the interpreter. If the function may no longer be inlined,
+    /// code that assumes its body or its quietness is dropped.
     pub(crate) fn refresh_link<X>(&mut self, function: u32, execution: &ExecutionState<X>) {
         let may_inline = !execution.is_overridden(function) && !self.held.contains_key(&function);
         let link = &mut self.links[function as usize];
@@ -254,8 +257,8 @@ impl Tier {
         &self.allowed
     }
 
-    /// Counts a miss in `function` against `assumption`, and invalidates the assumption after a few hundred misses. A
-    /// lower threshold for compiling lowers that number too.
+    /// Counts a miss (a side exit for a case that type feedback had not seen) in `function` against `assumption`, and
+    /// invalidates the assumption after a few hundred misses. A lower threshold for compiling lowers that number too.
     pub(crate) fn count_miss<X>(
         &mut self,
         function: u32,

@@ -20,14 +20,15 @@ pub struct CodeUnit {
     pub upgrade: Option<Arc<[u8]>>,
     /// Whether the function has a loop or is recursive, so that its alignment within a cache line can matter.
     pub may_be_hot: bool,
-    /// The metadata that the driver needs in order to run the code.
+    /// The metadata that the runtime needs in order to run the code.
     pub shape: CodeMetadata,
 }
 
 /// The metadata of a function's native code: its entry points, assumptions, tables and memory needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CodeMetadata {
-    /// The entry points, indexed by number. If two have the same position, the driver uses the later one.
+    /// The entry points, indexed by number. If two have the same position, the [driver](crate::drive) uses the later
+    /// one.
     pub entries: Vec<EntryPoint>,
     /// The assumptions that must hold for the code to be correct.
     pub assumptions: Vec<Assumption>,
@@ -37,7 +38,7 @@ pub struct CodeMetadata {
     pub constants: Vec<u32>,
     /// The function's [site table](crate::sites).
     pub sites: SiteTable,
-    /// The slots and frames that the code needs. The driver checks for them before it enters the code.
+    /// The slots and frames that the code needs. The [driver](crate::drive) checks for them before it enters the code.
     pub room: Room,
     /// Whether entry point 0 itself checks for `room` and for native stack space. If not, calls go through a stub that
     /// does.
@@ -55,7 +56,8 @@ pub struct EntryPoint {
     pub position: u32,
     /// The stack height above the frame's base that the code expects.
     pub height: Height,
-    /// The least fuel with which the driver may enter here, which is enough to reach the code's next fuel check.
+    /// The least fuel with which the [driver](crate::drive) may enter here, which is enough to reach the code's next
+    /// fuel check.
     pub fuel: u32,
 }
 
@@ -87,6 +89,7 @@ pub(crate) struct EntryIndex<N = Box<[u16]>> {
 }
 
 impl EntryIndex {
+    /// Builds the map for a function's entry points. If two have the same position, the later one is kept.
     fn new(entries: &[EntryPoint]) -> Self {
         let positions = || entries.iter().map(|entry| entry.position);
         let first = positions().min().unwrap_or(0);

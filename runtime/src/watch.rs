@@ -14,7 +14,7 @@ pub trait Interpreter {
     type Stop;
 
     /// Runs the top frame of `execution`, and what it calls, until `watch` asks for a handover, the depth falls to
-    /// `floor`, or something stops the script. The state is exact on return.
+    /// `floor`, or something stops the script. On return, the frames, the slots and the fuel are all in memory.
     fn run(
         self,
         execution: &mut ExecutionState<Self::Registers>,
@@ -27,7 +27,7 @@ pub trait Interpreter {
 /// The reason why an interpreter has returned to its caller.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pause<S> {
-    /// The [`Watch`] has asked to hand control to the driver.
+    /// The [`Watch`] has asked to hand control to the [driver](crate::drive), which may switch to native code.
     Handover,
     /// The frame above the floor has returned.
     Returned,
@@ -35,8 +35,9 @@ pub enum Pause<S> {
     Stopped(S),
 }
 
-/// Hooks that decide where an interpreter hands control to the driver. Each implementation gets its own copy of the
-/// interpreter's loop, so a machine without native code pays nothing for them.
+/// Hooks that decide where an interpreter hands control to the [driver](crate::drive), which may then switch to native
+/// code. Each implementation gets its own copy of the interpreter's loop, so a machine without native code pays nothing
+/// for them.
 pub trait Watch {
     /// Observes that the instruction at a position is being started.
     #[inline]
@@ -56,7 +57,7 @@ pub trait Watch {
     }
 }
 
-/// The driver's instructions for one stretch of interpretation. A VM passes them on to
+/// The settings that the [driver](crate::drive) chooses for one stretch of interpretation. A VM passes them on to
 /// [`crate::Core::interpret`].
 #[derive(Clone, Copy, Debug)]
 pub struct Mode {
@@ -66,19 +67,19 @@ pub struct Mode {
 }
 
 impl Mode {
-    /// Returns the call depth at which the run is over.
+    /// Returns the call depth at which the run is over, because the function that the host called has returned.
     pub fn floor(self) -> u32 {
         self.floor
     }
 }
 
-/// A watch that never hands over.
+/// A [`Watch`] that never interrupts the interpreter.
 pub(crate) struct Never;
 
 impl Watch for Never {}
 
-/// A watch that decrements a function's countdown at each transfer, and hands over if it was already 0, which means
-/// that the function is hot or has native code.
+/// A [`Watch`] that decrements a function's countdown at each call, return and backward jump. It interrupts the
+/// interpreter if the countdown was already 0, which means that the function is hot or has native code.
 pub(crate) struct CountHotness<'a>(pub(crate) &'a mut [u32]);
 
 impl Watch for CountHotness<'_> {
@@ -92,13 +93,15 @@ impl Watch for CountHotness<'_> {
     }
 }
 
-/// A watch that hands over at the next entry point of a function, or as soon as another function runs.
+/// A [`Watch`] that interrupts the interpreter at the next entry point of a function, or as soon as another function
+/// runs.
 pub(crate) struct UntilEntryPoint<'a> {
     function: u32,
     entries: EntryIndex<&'a [u16]>,
 }
 
 impl<'a> UntilEntryPoint<'a> {
+    /// Creates the watch for `function`, whose native code is `unit`.
     #[inline(always)]
     pub(crate) fn new(function: u32, unit: &'a LoadedUnit) -> Self {
         Self { function, entries: unit.index() }
@@ -117,7 +120,8 @@ impl Watch for UntilEntryPoint<'_> {
     }
 }
 
-/// A watch that hands over at every transfer, so that the profile and the debugger know which function runs.
+/// A [`Watch`] that interrupts the interpreter at every call, return and backward jump, so that the profile and the
+/// debugger know which function runs.
 pub(crate) struct EveryTransfer;
 
 impl Watch for EveryTransfer {

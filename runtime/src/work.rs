@@ -5,10 +5,11 @@ use std::cell::Cell;
 
 use crate::{Limits, StackTrace};
 
-/// The work that a call from the host may still do. A unit stands for about two nanoseconds.
+/// A counter of the slow operations, such as faults and string copies, that a call from the host may still do. A unit
+/// stands for about two nanoseconds.
 ///
-/// Work is counted apart from the fuel, so instruction counts do not change and native frames stay
-/// valid. Every engine must charge the same amounts on the same instructions.
+/// Work is counted apart from the fuel, which counts instructions, so instruction counts do not change and native
+/// frames stay valid. Every engine must charge the same amounts on the same instructions.
 #[derive(Debug)]
 pub struct Work(Cell<i64>);
 
@@ -20,6 +21,7 @@ impl Work {
     /// The cost of each frame in a fault's stack trace, apart from the function's name.
     const TRACE_FRAME: usize = 50;
 
+    /// Creates a counter from which `units` may be charged.
     #[inline]
     pub(crate) fn new(units: i64) -> Self {
         Self(Cell::new(units))

@@ -56,7 +56,8 @@ impl Object {
         unsafe { Image::linked(descriptor.cast()) }.and_then(Self::if_current)
     }
 
-    /// Refuses an image that another build of the compiler or of a front end has written.
+    /// Wraps a loaded object file. Fails with [`ObjectError::Stale`] if another build of the compiler or of a front end
+    /// has written it.
     fn if_current(image: Image) -> Result<Self, ObjectError> {
         let manifest = image.manifest();
         if manifest.compiler_stamp != COMPILER_STAMP {

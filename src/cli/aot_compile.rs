@@ -86,6 +86,7 @@ enum CpuArg {
 }
 
 impl Args {
+    /// Converts the command's arguments to the options for building the object file.
     fn options(&self) -> Options {
         let cpu = match self.cpu {
             CpuArg::Baseline => Cpu::Baseline,
@@ -108,6 +109,9 @@ impl Args {
     }
 }
 
+/// Runs `scriptlift aot-compile`: compiles the named scripts to one object file, writes it with any header and depfile,
+/// and prints a summary. Returns [`Status::Failed`], and writes no output file, if `--deny-interpreted` is given and a
+/// function was not compiled.
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     let started = Instant::now();
@@ -187,7 +191,8 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     Ok(if is_denied { Status::Failed } else { Status::Success })
 }
 
-/// Replays the recordings of `--guide`, and returns the guide that they make.
+/// Replays the recordings of `--guide`, and returns a record of which functions ran in them, how much, and with which
+/// types.
 fn guide<'a>(args: &'a Args, loader: &Loader<'a>) -> Result<Guide, Error> {
     let logs: Vec<_> =
         args.guides.iter().map(|path| recording::open(path)).collect::<Result<_, _>>()?;
@@ -284,6 +289,7 @@ fn summarise(
     )
 }
 
+/// Prints the table for `--sizes`: each script's bytes of code and of tables, and its number of functions.
 fn list_sizes(sizes: &[&ScriptSize]) -> io::Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "{:>10} {:>10} {:>9}  script", "code", "tables", "functions")?;

@@ -20,6 +20,7 @@ pub(super) struct Args {
     limits: LimitArg,
 }
 
+/// Runs `scriptlift assemble`: assembles a listing, checks that the result loads, and writes it to the output file.
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     let mut checker = OutputChecker::new(registry);

@@ -162,6 +162,7 @@ fn escaped_byte(text: &str) -> Option<u8> {
 
 /// Converts the characters between a listing's quotes to a code page. Comments may have any characters.
 fn encode_strings(listing: &str, page: CodePage) -> Result<Vec<u8>, SyntaxError> {
+    /// The lexical context of a character in a listing.
     #[derive(Clone, Copy, PartialEq)]
     enum Place {
         Code,

@@ -16,6 +16,7 @@ struct Coverage {
 }
 
 impl Coverage {
+    /// Counts one function or instruction, which has run `hits` times.
     fn add(&mut self, hits: u64) {
         if hits > 0 {
             self.run += 1;
@@ -23,6 +24,7 @@ impl Coverage {
         self.all += 1;
     }
 
+    /// Formats the counts as `RUN of ALL (PERCENT)`.
     fn describe(self) -> String {
         format!("{} of {} ({})", self.run, self.all, percent(self.run, self.all))
     }

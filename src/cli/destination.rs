@@ -116,6 +116,7 @@ impl Destination {
     }
 }
 
+/// Returns the error for an output at `path` that cannot be written because of `cause`.
 pub(super) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::in_file(path, format_args!("cannot write it: {cause}"))
 }

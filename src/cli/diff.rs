@@ -73,6 +73,8 @@ struct Comparison {
     narrowed: Vec<String>,
 }
 
+/// Runs `scriptlift diff`: compares native code with the interpreter on each script, several scripts at once, and
+/// prints the results in the scripts' order. Returns the worst status.
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     let object = args.aot.as_deref().map(input::object).transpose()?;
@@ -103,6 +105,8 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
 /// The status for one script, and its lines of output.
 type Printable = Result<(Status, String), Error>;
 
+/// Waits for the thread that compares one script, and returns its result. If that thread has panicked, the panic is
+/// resumed.
 fn finish(job: ScopedJoinHandle<'_, Printable>) -> Printable {
     job.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
@@ -170,6 +174,8 @@ fn compare_engine(
 }
 
 impl Comparison {
+    /// Formats the result for people. A difference is followed by the listing around it, and by what `--narrow` has
+    /// found.
     fn text(&self, input: &Input<'_>) -> String {
         let verdict = match &self.judgement {
             Ok(Agreement::UntilHeapLimit { events }) => {
@@ -200,6 +206,7 @@ impl Comparison {
         format!("{}: {engine}{}", shown(&input.path), input.codec.readable(verdict))
     }
 
+    /// Formats the result as one JSON object, for `--json`.
     fn json(&self, input: &Input<'_>) -> String {
         let mut object = json!({
             "file": input.path.to_string_lossy(),
@@ -235,7 +242,7 @@ impl Comparison {
     }
 }
 
-/// Runs a script against its stand-in host, in the interpreter and in another engine.
+/// Runs a script against its stand-in host (a made-up game), in the interpreter and in another engine.
 fn run_both(input: &Input<'_>, options: &RunOptions, native: Config) -> Result<Judgement, Error> {
     let configs = [Config::new().engine(Engine::Interpreter), native];
     let run = |options: [&RunOptions; 2]| {

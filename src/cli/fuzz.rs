@@ -53,6 +53,7 @@ pub(super) struct Args {
     json: bool,
 }
 
+/// Parses `--shard I/N` into `(I, N)`. `I` may be from 0 to `N`, because shards may be counted from 0 or from 1.
 fn parse_shard(text: &str) -> Result<(u64, u64), String> {
     let numbers = text
         .split_once('/')
@@ -77,6 +78,8 @@ pub(super) fn cannot_run(error: io::Error) -> Error {
     Error::Message(format!("cannot run the cases: {error}"))
 }
 
+/// Runs `scriptlift fuzz`: runs a fuzzing campaign in child processes, saves each failing case in the `--out` folder,
+/// and prints a report. Returns [`Status::Failed`] if any case has failed.
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &Registry::default();
     let loader = Loader::new(registry, &args.load)?;
@@ -176,6 +179,8 @@ fn save(args: &Args, checker: &mut OutputChecker<'_>, finding: &Finding) -> Resu
     Ok(path)
 }
 
+/// Writes a campaign's report as text: the statistics for each format, and then each failing case. `paths` has the file
+/// in which each of those cases was saved.
 fn print(out: &mut impl Write, report: &Report, paths: &[PathBuf]) -> io::Result<()> {
     let list = |names: &[&str]| if names.is_empty() { "none".into() } else { names.join(", ") };
     for tally in &report.tallies {
@@ -214,6 +219,7 @@ fn print(out: &mut impl Write, report: &Report, paths: &[PathBuf]) -> io::Result
     writeln!(out, "failures: {}", report.findings.len())
 }
 
+/// Converts a campaign's report to the object for `--json`. `paths` has the file in which each failing case was saved.
 fn to_json(seed: u64, report: &Report, paths: &[PathBuf]) -> serde_json::Value {
     let sum = |count: fn(&Tally) -> u64| report.tallies.iter().map(count).sum::<u64>();
     let all = sum(|tally| tally.instructions);

@@ -40,7 +40,8 @@ impl Input<'_> {
         Error::in_file(&self.path, self.codec.readable(cause))
     }
 
-    /// Returns the script with its stand-in host's promises applied.
+    /// Returns the script prepared for the *stand-in host*, the made-up game against which the command line runs
+    /// scripts. The promises that this host makes about its functions are declared, which can change the compiled code.
     pub(super) fn for_standin(self) -> Self {
         Self { script: self.script.for_standin(), ..self }
     }

@@ -51,6 +51,7 @@ enum Emit {
     Native,
 }
 
+/// Runs `scriptlift inspect`: prints what `--emit` asks for, for each script or for one function of it.
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     if args.json && args.emit != Emit::Summary {
@@ -89,6 +90,8 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     })
 }
 
+/// Writes a script's summary, as text or as JSON: which of `functions` cannot be compiled and why, its unresolved and
+/// shadowed imports, and the host functions that it calls.
 fn summary(
     out: &mut impl Write,
     input: &Input<'_>,
@@ -130,7 +133,8 @@ fn summary(
     Ok(())
 }
 
-/// Prints some functions as they are at one stage of their compilation.
+/// Prints `functions` in the form that they have at one [`Stage`] of the compiler: SSA, Cranelift's IR or machine code.
+/// For a function that cannot be compiled, it prints the reason.
 #[cfg(feature = "compiler")]
 fn stage(
     out: &mut impl Write,

@@ -35,14 +35,18 @@ pub(super) struct LimitArg {
     changes: Vec<(Setter, u32)>,
 }
 
+/// Returns the names of all the limits, separated by commas.
 fn names() -> String {
     LIMITS.map(|(name, _)| name).join(", ")
 }
 
+/// Returns the help text of `--limit`.
 fn help() -> String {
     format!("Change a limit; repeatable. N may end in K, M or G. The names: {}", names())
 }
 
+/// Parses one `--limit NAME=N` into the limit's setter and its value. The name may be in any letter case, and may have
+/// `-` for `_`.
 fn parse(text: &str) -> Result<(Setter, u32), String> {
     let text = text.to_ascii_lowercase();
     let (name, value) = text.split_once('=').ok_or("expected NAME=N, as in file_bytes=128M")?;
@@ -84,6 +88,7 @@ impl LimitArg {
         Registry::new(limits)
     }
 
+    /// Returns the value of the last `--limit largest_function=N`, if one was given.
     pub(super) fn largest_function(&self) -> Option<u32> {
         let last = self.changes.iter().rfind(|change| matches!(change.0, Setter::LargestFunction));
         last.map(|&(_, value)| value)

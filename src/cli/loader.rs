@@ -32,6 +32,7 @@ pub(super) struct LoadArgs {
     code_page: CodePageArg,
 }
 
+/// Parses the argument of `--root`, which must be an existing folder.
 fn parse_root(text: &str) -> Result<PathBuf, &'static str> {
     let path = PathBuf::from(text);
     if path.is_dir() { Ok(path) } else { Err("there is no such folder") }
@@ -47,6 +48,7 @@ pub(super) struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
+    /// Creates a loader for a command's options. Fails if `--format` names an unknown format.
     pub(super) fn new(registry: &'a Registry, args: &'a LoadArgs) -> Result<Self, Error> {
         let format = args.format.as_ref().map(|name| registry.require(name)).transpose();
         Ok(Self { registry, format: format.map_err(Error::Message)?, args, is_for_object: false })
@@ -203,6 +205,8 @@ impl<'a> Loader<'a> {
         Ok(Some(self.input(path, claimed, file, script)))
     }
 
+    /// Loads the contents `file` of the file at `path` in the given format, without detecting the format. The result is
+    /// not linked yet.
     fn load_as(
         &self,
         format: &'a dyn Format,

@@ -155,6 +155,7 @@ fn command() -> clap::Command {
     command.after_help(format!("Examples:{firsts}\n\n{STATUSES}"))
 }
 
+/// Runs `scriptlift completions`: prints the script with which `shell` completes this command's arguments.
 fn print_completions(shell: clap_complete::Shell) -> Result<Status, Error> {
     // The generator would panic at a closed pipe.
     let mut script = Vec::new();
@@ -182,6 +183,7 @@ enum Error {
 }
 
 impl Error {
+    /// Returns an error whose message is `PATH: CAUSE`.
     fn in_file(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
         Self::Message(format!("{}: {cause}", output::shown(path)))
     }

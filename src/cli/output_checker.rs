@@ -74,6 +74,8 @@ pub(super) struct OutputChecker<'a> {
 }
 
 impl<'a> OutputChecker<'a> {
+    /// Creates a checker with no inputs or outputs. `registry` lets it recognise scripts and archives, which no output
+    /// may replace by accident.
     pub(super) fn new(registry: &'a Registry) -> Self {
         Self { registry, inputs: Vec::new(), replaceable_inputs: Vec::new(), outputs: Vec::new() }
     }
@@ -162,6 +164,7 @@ impl<'a> OutputChecker<'a> {
     }
 }
 
+/// Fails with `cause` as the reason why an output may not be written.
 fn refuse(cause: impl Into<String>) -> io::Result<()> {
     Err(io::Error::other(cause.into()))
 }

@@ -67,6 +67,8 @@ pub(super) fn script(path: &Path, limits: LoadLimits) -> Result<Vec<u8>, Error> 
     })
 }
 
+/// Returns the error for a file that cannot be read. An error about invalid data is shown as it is, since the read
+/// itself has worked.
 pub(super) fn unreadable(path: &Path, error: &io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::InvalidData => Error::in_file(path, error),

@@ -60,6 +60,7 @@ impl FoundScripts {
         found
     }
 
+    /// Keeps a loaded script's file, and the file of each of its includes, if the recordings need it.
     fn offer_with_includes(&mut self, loader: &Loader<'_>, input: Input<'_>) {
         self.offer(input.path, input.file);
         for (_, path) in input.includes {
@@ -109,6 +110,8 @@ impl FoundScripts {
     }
 }
 
+/// Returns the message for a recording whose scripts were not all found. It lists the first few that are `missing`,
+/// with the starts of their hashes. `vm` is the name of their format.
 fn describe_missing(vm: &str, missing: &[&LoggedScript]) -> String {
     let mut message =
         format!("the recording is of other scripts. No file has the bytes of its {vm}");

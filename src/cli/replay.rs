@@ -43,6 +43,8 @@ pub(super) struct Args {
     stats: Option<PathBuf>,
 }
 
+/// Runs `scriptlift replay`: finds a recording's scripts, replays it in the chosen engine, and prints the first
+/// difference, if any. Returns [`Status::Failed`] if the replay differs from the recording.
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     let started = Instant::now();
@@ -107,6 +109,7 @@ pub(super) fn run(args: &Args) -> Result<Status, Error> {
     Ok(if matches!(ending, Ending::Differs(_)) { Status::Failed } else { Status::Success })
 }
 
+/// Replays `log` on the script `input` under `config`. An error is reported under the recording's path.
 fn replay(
     args: &Args,
     input: &Input<'_>,
@@ -154,6 +157,7 @@ fn repeatable(args: &Args, config: &Config) -> Config {
     }
 }
 
+/// Returns `config` unchanged. Without a compiler, replays are deterministic already.
 #[cfg(not(feature = "compiler"))]
 fn repeatable(_: &Args, config: &Config) -> Config {
     config.clone()

@@ -98,6 +98,7 @@ pub(super) struct HostArgs {
     stubs: bool,
 }
 
+/// Parses the argument of `--clock`, which must be a finite number of seconds.
 fn parse_clock(text: &str) -> Result<f32, &'static str> {
     let seconds = text.trim().parse().ok().filter(|seconds: &f32| seconds.is_finite());
     seconds.ok_or("expected a number of seconds, as in 12.5")
@@ -134,6 +135,8 @@ impl HostArgs {
     }
 }
 
+/// Converts an error from running the script `input` to the command's error. All but a failure to print are reported
+/// under the script's path.
 pub(super) fn run_error(input: &Input<'_>, error: RunError) -> Error {
     match error {
         RunError::Unable(cause) => input.error(cause),
@@ -143,6 +146,8 @@ pub(super) fn run_error(input: &Input<'_>, error: RunError) -> Error {
     }
 }
 
+/// Runs `scriptlift run`: runs one script against a made-up game, writes the requested outputs, and prints a summary.
+/// Returns [`Status::Failed`] after a fault, or under `--deny-errors` after any script error.
 pub(super) fn run(mut args: Args) -> Result<Status, Error> {
     let registry = &args.limits.registry();
     // `--call` takes every word after it, the file included if that comes last.
@@ -266,6 +271,8 @@ fn write_traced(
     traced.write(&input, &paths, log)
 }
 
+/// Returns the error for a failure to create or reread the temporary recording that `--flamegraph` and `--coverage` are
+/// made from.
 fn no_temporary_file(error: io::Error) -> Error {
     Error::Message(format!("cannot use a temporary file for the run's recording: {error}"))
 }

@@ -167,6 +167,7 @@ impl<'a> Search<'a> {
     }
 }
 
+/// Warns that `path` is a symbolic link to a folder, and so has not been searched.
 fn report_folder_link(path: &Path) {
     note(format_args!(
         "warning: {}: a link to a folder is searched only if it is named",
@@ -199,6 +200,7 @@ pub(super) fn named_archive<'a>(loader: &Loader<'a>, path: &Path) -> Option<&'a 
     archive_by_signature(loader, path).or_else(|| loader.registry.by_archive_extension(path))
 }
 
+/// Opens the archive at `path`, under the loader's limits. `format` must be a format that has archives.
 fn open_archive(
     loader: &Loader<'_>,
     format: &dyn Format,

@@ -36,6 +36,8 @@ pub(super) fn counts<R>(stats: &Stats, outcome: &Outcome<R>) -> String {
     )
 }
 
+/// Prints the table for `--profile` on standard error: the hottest functions, each with its instructions, its share of
+/// native code, and its side exits. `profile` must be sorted hottest first.
 pub(super) fn print_profile(input: &Input<'_>, profile: &[FunctionProfile]) {
     let total = profile.iter().map(|row| row.stats.instructions).sum();
     note(format_args!(
@@ -85,6 +87,7 @@ pub(super) fn stats_line<R>(stats: &Stats, outcome: &Outcome<R>, load_time: Dura
     format!("{object}\n")
 }
 
+/// Converts a duration to milliseconds, with the precision of a microsecond.
 fn milliseconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1000.0
 }

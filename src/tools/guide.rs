@@ -34,6 +34,7 @@ pub(crate) struct GuidedPart {
     counts: Vec<Count>,
 }
 
+/// The size of one function, and how much it has run in the recordings.
 #[derive(Clone, Copy, Default)]
 struct Count {
     /// The number of instructions in the function.

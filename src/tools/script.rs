@@ -32,7 +32,8 @@ pub trait Script: Send + Sync {
         library: &mut Library,
     ) -> Option<Result<Box<dyn Script>, String>>;
 
-    /// Returns the program with the promises of its stand-in host applied. A program that is shared stays unchanged.
+    /// Returns the program prepared for its *stand-in host*, the made-up game against which the tools run scripts. The
+    /// promises that this host makes about its functions are declared. A program that is shared stays unchanged.
     fn for_standin(self: Box<Self>) -> Box<dyn Script>;
 
     /// Returns whether `object` was compiled from this program.
@@ -129,6 +130,7 @@ impl Library {
 pub(super) struct Loaded<P>(Arc<P>, Option<Arc<CodeCache>>);
 
 impl<P: Loadable> Loaded<P> {
+    /// Wraps a program that has not been linked as a [`Script`].
     pub(super) fn boxed(program: P) -> Box<dyn Script> {
         Box::new(Self(Arc::new(program), None))
     }

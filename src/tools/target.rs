@@ -27,8 +27,8 @@ fn load<P: Registered>(case: &Case) -> Option<(Vec<u8>, Arc<P>)> {
     Some((file, Arc::new(program.prepare(&case.setup))))
 }
 
-/// Returns a guide from a run under a different random host than the case's, so that the guided code meets situations
-/// that it does not expect.
+/// Returns the profile for guided compilation ([`Guide`]) from a run under a different random host than the case's, so
+/// that the guided code meets situations that it does not expect.
 fn guide_for<P: Registered>(program: Arc<P>, setup: &Setup) -> Guide {
     let other_host = Setup { host: setup.host.wrapping_add(1), records: 1, ..*setup };
     let recording = observe(&Module::interpreted(program.clone(), false), &other_host).recording;

@@ -29,6 +29,8 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// Starts a function that has one empty block. `slot_bytes` is the size of the VM's stack slots. If `profile` is
+    /// true, the code will count each function's instructions.
     pub(crate) fn new(slot_bytes: u32, profile: bool) -> Self {
         let mut function = Function::new(slot_bytes);
         let block = function.add_block();
@@ -195,6 +197,7 @@ impl Builder {
         self.emit(Inst::Helper(helper.into(), args.into(), None, writes), Type::I32)
     }
 
+    /// Emits a guard, which takes the side exit `exit` if `condition` is 0.
     pub(crate) fn guard(&mut self, condition: Value, exit: Exit) {
         self.emit(Inst::Guard(condition, Box::new(exit)), Type::I32);
     }
@@ -207,22 +210,25 @@ impl Builder {
         self.uncharged = (self.uncharged.0 + 1, function);
     }
 
-    /// Makes this point the checkpoint, to which side exits can go back until something has a side effect or the block
-    /// ends.
+    /// Makes this point the *checkpoint*. A later guard may exit to this point, and leave the interpreter to repeat the
+    /// instructions in between, until something has a side effect or the block ends.
     pub(crate) fn set_checkpoint(&mut self) {
         self.checkpoint = Some(self.uncharged.0);
     }
 
+    /// Returns whether a side exit can still go back to the [checkpoint](Self::set_checkpoint).
     pub(crate) fn has_checkpoint(&self) -> bool {
         self.checkpoint.is_some()
     }
 
+    /// Forgets the [checkpoint](Self::set_checkpoint), so that no later side exit goes back to it.
     pub(crate) fn drop_checkpoint(&mut self) {
         self.checkpoint = None;
     }
 
-    /// Emits an instruction whose side exit goes back to the checkpoint, if there is one. The bytecode instructions
-    /// since the checkpoint are charged only after it, since the interpreter repeats them if the exit is taken.
+    /// Emits an instruction whose side exit goes back to the [checkpoint](Self::set_checkpoint), if there is one. The
+    /// bytecode instructions since the checkpoint are charged only after it, since the interpreter repeats them if the
+    /// exit is taken.
     pub(crate) fn emit_at_checkpoint(&mut self, inst: Inst, ty: Type) -> Value {
         let Some(before) = self.checkpoint else { return self.emit(inst, ty) };
         let since = std::mem::replace(&mut self.uncharged.0, before) - before;
@@ -233,8 +239,8 @@ impl Builder {
         value
     }
 
-    /// Emits a `Charge` for the uncharged bytecode instructions, and adds them to the profile if there is one. This
-    /// drops the checkpoint.
+    /// Emits a `Charge` for the bytecode instructions that have not been subtracted from the fuel yet, and adds them to
+    /// the profile if there is one. This drops the checkpoint.
     fn flush_charges(&mut self) {
         self.checkpoint = None;
         let count = std::mem::take(&mut self.uncharged.0);
@@ -280,6 +286,8 @@ impl Builder {
         self.block = block;
     }
 
+    /// Ends the current block with `terminator`, which is simplified first. Any bytecode instructions that have not
+    /// been subtracted from the fuel yet are charged before it.
     pub(crate) fn terminate(&mut self, mut terminator: Terminator) {
         self.flush_charges();
         fold::simplify_terminator(&self.function, &mut terminator);

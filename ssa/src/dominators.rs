@@ -12,6 +12,7 @@ pub(crate) struct Dominators {
 }
 
 impl Dominators {
+    /// Computes the dominator tree of the blocks in a function's layout.
     pub(crate) fn new(function: &Function) -> Self {
         let ranks = function.ranks();
         let incoming = function.incoming();

@@ -48,6 +48,7 @@ pub enum Type {
 }
 
 impl Type {
+    /// Returns the type's width in bits.
     pub(crate) fn bits(self) -> u32 {
         match self {
             Self::I32 | Self::F32 => 32,
@@ -123,28 +124,30 @@ pub enum Inst {
     /// `CheckFuel(needed, exit)` takes the side exit unless the fuel is at least `needed`. The lifter emits it with 0,
     /// and the pass `fuel` fills in the amount.
     CheckFuel(i32, Box<Exit>),
-    /// `Helper(helper, args, exit, writes)` calls a helper that runs no script and does not need the machine to be
-    /// exact. The helper gets the context and then `args`, may write anywhere in the regions `writes`, and gives an
-    /// `i32`. If there is an `exit`, it is taken when the helper asks for that.
+    /// `Helper(helper, args, exit, writes)` calls a helper that runs no script and does not need the machine's memory
+    /// to be up to date. The helper gets the context and then `args`, may write anywhere in the regions `writes`, and
+    /// gives an `i32`. If there is an `exit`, it is taken when the helper asks for that.
     Helper(Helper, SmallVec<[Value; 4]>, Option<Box<Exit>>, Regions),
     /// `HostCall(call)` calls a helper that calls the host, and gives the helper's `i32` result.
     HostCall(Box<HostCall>),
     /// `Call(call)` calls a script function. Its arguments and results are in slots.
     Call(Box<Call>),
-    /// `HostCallAtSite(helper, site)` is a [host call](Self::HostCall) in cold code. Row `site` of the site table holds
-    /// the stores that precede the call, including those of the helper's arguments.
+    /// `HostCallAtSite(helper, site)` is a [host call](Self::HostCall) in cold code. Row `site` of the [site
+    /// table](scriptlift_runtime::sites) holds the stores that precede the call, including those of the helper's
+    /// arguments.
     HostCallAtSite(Helper, u32),
-    /// `CallAtSite(site)` is an ordinary [call](Self::Call) in cold code. Row `site` of the site table holds the stores
-    /// that precede the call, including those of the callee's frame. The machine is exact when the call returns.
+    /// `CallAtSite(site)` is an ordinary [call](Self::Call) in cold code. Row `site` of the [site
+    /// table](scriptlift_runtime::sites) holds the stores that precede the call, including those of the callee's frame.
+    /// The machine's memory is up to date when the call returns.
     CallAtSite(u32),
     /// `PackedCall(function, slots, state)` is an ordinary [call](Self::Call) of the function whose number is
     /// `function`. A stub applies `state`, which packs the position, the height and the charge, and then makes the
-    /// callee's frame from the top `slots` slots. The machine is exact when the call returns.
+    /// callee's frame from the top `slots` slots. The machine's memory is up to date when the call returns.
     PackedCall(Value, u8, PackedState),
 }
 
-/// A call of a helper that calls the host, before which the machine must be exact in memory. If the helper asks to
-/// leave native code, the compiled function returns at once.
+/// A call of a helper that calls the host, before which the frames, the operands and the stack height must all be in
+/// memory. If the helper asks to leave native code, the compiled function returns at once.
 #[derive(Clone, Debug, Hash)]
 pub struct HostCall {
     /// The helper that is called.
@@ -168,19 +171,20 @@ pub struct Call {
     pub slots: Value,
     /// The number of inlined frames between the function's own and the callee's.
     pub inlined: u32,
-    /// For a *deferred* call, the snapshot that makes the machine exact if the callee takes a side exit. For an
-    /// ordinary call it is `None`, and the machine must be exact in memory beforehand, including the callee's frame.
+    /// For a *deferred* call, the snapshot that brings the machine's memory up to date if the callee takes a side exit.
+    /// For an ordinary call it is `None`, and that memory must be up to date beforehand, including the callee's frame.
     pub deferred: Option<Exit>,
 }
 
-/// A side exit: a return from native code to the driver in mid-function.
+/// A side exit (deoptimisation): native code returns to the runtime in mid-function, usually so that the interpreter
+/// can continue.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Exit {
-    /// The reason that is reported to the driver.
+    /// The reason that is reported to the runtime.
     pub reason: ExitReason,
     /// The number of frames that are active above the function's own.
     pub frames_above: u32,
-    /// The stores that make the machine exact: operands, inlined frames, the position and the height.
+    /// The stores that put the interpreter's state in memory: operands, inlined frames, the position and the height.
     pub snapshot: Vec<(Place, Value)>,
     /// The number of bytecode instructions that have started but are not yet subtracted from the fuel. The pass `fuel`
     /// computes it.
@@ -191,7 +195,8 @@ pub struct Exit {
 }
 
 impl Exit {
-    /// Returns a side exit with an empty snapshot, for a point where the machine is exact already.
+    /// Returns a side exit with an empty snapshot, for a point where all of the interpreter's state is in memory
+    /// already.
     pub fn without_snapshot(reason: ExitReason) -> Self {
         Self { reason, frames_above: 0, snapshot: Vec::new(), charge: 0, site: None }
     }
@@ -317,6 +322,8 @@ impl Function {
     /// The native stack pointer.
     pub const STACK_POINTER: Value = Value(4);
 
+    /// Creates a function with no blocks, whose only values are the five [inputs](Input). `slot_bytes` is the size of
+    /// the VM's stack slots.
     pub(crate) fn new(slot_bytes: u32) -> Self {
         Self {
             layout: Vec::new(),
@@ -429,22 +436,28 @@ impl Function {
         self[block].body.iter().filter_map(|&value| Some((value, self.as_inst(value)?)))
     }
 
+    /// Creates an empty block. The caller must add it to the layout.
     pub(crate) fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default());
         Block(self.blocks.len() as u32 - 1)
     }
 
+    /// Creates a value with this definition and type, without placing it in a block.
     pub(crate) fn add_value(&mut self, def: Def, ty: Type) -> Value {
         self.values.push((def, ty));
         Value(self.values.len() as u32 - 1)
     }
 
+    /// Appends a parameter of type `ty` to `block`, and returns it. The caller must add an argument to each incoming
+    /// edge.
     pub(crate) fn add_param(&mut self, block: Block, ty: Type) -> Value {
         let param = self.add_value(Def::Param, ty);
         self[block].params.push(param);
         param
     }
 
+    /// Appends an instruction to `block` without simplifying it, and returns its value. `ty` is the type of the result,
+    /// and means nothing if there is none.
     pub(crate) fn append(&mut self, block: Block, inst: Inst, ty: Type) -> Value {
         let value = self.add_value(Def::Inst(inst), ty);
         self[block].body.push(value);
@@ -518,6 +531,8 @@ impl Inst {
         }
     }
 
+    /// Returns the instruction's side exit, if it has one. For a deferred call, that is the snapshot for when the
+    /// callee exits.
     pub(crate) fn exit_mut(&mut self) -> Option<&mut Exit> {
         match self {
             Self::Guard(_, exit) | Self::CheckFuel(_, exit) => Some(exit),

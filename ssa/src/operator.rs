@@ -34,6 +34,7 @@ impl UnaryOp {
         }
     }
 
+    /// Returns the operator's result for a constant operand. A float constant is represented by its bits.
     pub(crate) fn evaluate(self, operand: i64) -> i64 {
         match self {
             Self::Extend => (operand as u32).into(),
@@ -46,10 +47,12 @@ impl UnaryOp {
     }
 }
 
+/// Returns the float whose bits are the low 32 bits of an SSA constant.
 fn float(constant: i64) -> f32 {
     f32::from_bits(constant as u32)
 }
 
+/// Returns the SSA constant for a float: its bits, sign-extended.
 fn bits(float: f32) -> i64 {
     (float.to_bits() as i32).into()
 }
@@ -109,10 +112,12 @@ impl BinaryOp {
         }))
     }
 
+    /// Returns whether the operands and the result are floats.
     pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv)
     }
 
+    /// Returns whether folding may swap the operands. It does so only for integer operators.
     pub(crate) fn is_commutative(self) -> bool {
         matches!(self, Self::Add | Self::Mul | Self::And | Self::Or | Self::Xor)
     }
@@ -177,6 +182,7 @@ impl Comparison {
         }
     }
 
+    /// Returns whether the operands are floats.
     pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::FEq | Self::FNe | Self::FLt | Self::FLe)
     }

@@ -20,6 +20,7 @@ impl Display for Function {
     }
 }
 
+/// A formatter of one function. `numbers` has the number that is shown for each value, and `ranks` that for each block.
 struct Printer<'a> {
     function: &'a Function,
     numbers: Vec<usize>,
@@ -31,11 +32,13 @@ fn lowercase_name(variant: impl fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 
+/// Joins items with commas.
 fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<_>>().join(", ")
 }
 
 impl Printer<'_> {
+    /// Writes the whole function: its assumptions, its blocks, and the rows of its site table.
     fn function(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some(Retries { count, helper }) = self.function.retries {
             writeln!(f, "the last {count} entries first call {}", helper.name)?;
@@ -91,6 +94,7 @@ impl Printer<'_> {
         Ok(())
     }
 
+    /// Formats an instruction, without the name of its result.
     fn inst(&self, inst: &Inst) -> String {
         match inst {
             Inst::Binary(op, a, b) => format!("{} {}", lowercase_name(op), self.values(&[*a, *b])),
@@ -134,6 +138,7 @@ impl Printer<'_> {
         }
     }
 
+    /// Formats the terminator of a block.
     fn terminator(&self, terminator: &Terminator) -> String {
         match terminator {
             Terminator::Open => "open".into(),
@@ -162,16 +167,19 @@ impl Printer<'_> {
         }
     }
 
+    /// Formats an edge as its target, its arguments and the fuel that it charges.
     fn edge(&self, edge: &Edge) -> String {
         let rank = self.ranks[edge.target.index()];
         let args = self.arguments(&edge.args);
         format!("b{rank}{args}{}", charge(edge.charge))
     }
 
+    /// Formats a side exit as its reason and its snapshot.
     fn exit(&self, exit: &Exit) -> String {
         format!("exit {}{}", exit.reason, self.snapshot(exit))
     }
 
+    /// Formats all of a side exit but its reason: its fuel charge, frames, row of the site table, and stores.
     fn snapshot(&self, exit: &Exit) -> String {
         let mut text = charge(exit.charge) + &frames_above(exit.frames_above) + &site(exit.site);
         if !exit.snapshot.is_empty() {
@@ -181,22 +189,27 @@ impl Printer<'_> {
         text
     }
 
+    /// Formats a store as `place = value`.
     fn store(&self, place: Place, value: Value) -> String {
         format!("{} = {}", self.place(place), self.value(value))
     }
 
+    /// Formats a place as `region[base+offset]`.
     fn place(&self, place: Place) -> String {
         format!("{}[{}{:+}]", place.region.name(), self.value(place.base), place.offset)
     }
 
+    /// Formats values as a list in parentheses, or as nothing if there are none.
     fn arguments(&self, values: &[Value]) -> String {
         if values.is_empty() { String::new() } else { format!("({})", self.values(values)) }
     }
 
+    /// Formats values as a list with commas.
     fn values(&self, values: &[Value]) -> String {
         list(values.iter().map(|&value| self.value(value)))
     }
 
+    /// Formats an operand: a constant as its number, an input by its name, and any other value as `v` and its number.
     fn value(&self, value: Value) -> String {
         match (&self.function[value], self.numbers[value.index()]) {
             (&Def::Const(bits), _) if self.function.type_of(value) == Type::F32 => {
@@ -212,14 +225,17 @@ impl Printer<'_> {
     }
 }
 
+/// Formats a count of frames above the function's own as a suffix, which is empty for 0.
 fn frames_above(count: u32) -> String {
     if count == 0 { String::new() } else { format!(" frames +{count}") }
 }
 
+/// Formats the number of a row of the site table as a suffix, which is empty for `None`.
 fn site(number: Option<u32>) -> String {
     number.map(|number| format!(" site {number}")).unwrap_or_default()
 }
 
+/// Formats a subtraction from the fuel as a suffix, which is empty for 0.
 fn charge(count: i32) -> String {
     if count == 0 { String::new() } else { format!(" charge {count}") }
 }

@@ -26,10 +26,12 @@ pub(crate) fn diamond() -> (Function, [Block; 5]) {
     (function, all)
 }
 
+/// Returns a jump to `target` with no arguments.
 pub(crate) fn jump(target: Block) -> Terminator {
     Terminator::Jump(Edge::to(target))
 }
 
+/// Returns a host call of a dummy helper, which may write anywhere in the regions `writes`.
 pub(crate) fn host_call(args: &[Value], writes: Regions) -> Inst {
     let helper = Helper { index: 0, name: "helper" };
     Inst::HostCall(Box::new(HostCall {

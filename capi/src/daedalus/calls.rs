@@ -49,6 +49,8 @@ pub extern "C" fn sl_daedalus_call_int(
     call_without_arguments(machine, function, |int: i32| put(result, int))
 }
 
+/// Runs the script function whose symbol has the index `function`, without arguments, and passes its result to
+/// `deliver`. Returns the status for C.
 #[inline(always)]
 fn call_without_arguments<R: FromValue>(
     machine: Option<&sl_machine>,

@@ -131,6 +131,8 @@ impl<const CONVERTS: bool> HostFunction<Call<Host>, ()> for UntaggedExternal<CON
     }
 }
 
+/// Reads the argument at `index` of an external's call, and writes it to `argument` as text, as an object's handle, or
+/// as a 32-bit word, as `conversion` says. Text is not copied.
 #[inline(always)]
 fn convert(
     call: &Call<Host>,

@@ -33,6 +33,7 @@ fn object(handle: u64) -> Option<Object> {
 /// Returns the symbol at `index`, or fails with `SL_ERROR_NOT_FOUND`.
 #[inline]
 fn symbol(program: &Program, index: u32) -> Outcome<Symbol> {
+    /// Fails with `SL_ERROR_NOT_FOUND`, because no symbol has this index.
     #[cold]
     #[inline(never)]
     fn missing(index: u32) -> Outcome<Symbol> {

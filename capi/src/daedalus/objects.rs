@@ -228,6 +228,7 @@ pub extern "C" fn sl_daedalus_is_referenced(
 /// script refers to it.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_watch(machine: Option<&sl_machine>, object: u64) -> sl_status {
+    /// Watches the object on the slow path, which sets the thread's last error if that fails.
     #[cold]
     #[inline(never)]
     fn with_errors(machine: Option<&sl_machine>, object: Object) -> sl_status {

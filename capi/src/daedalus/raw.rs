@@ -37,6 +37,9 @@ use crate::value::{
 pub type sl_raw_fn =
     Option<extern "C" fn(user: *mut c_void, machine: *mut sl_machine, symbol: u32) -> sl_status>;
 
+/// Wraps a C callback as a closure with direct access to the Daedalus data stack. The closure serves as a *naked* host
+/// function, which pops its own arguments, or as a *trap*, which runs in place of the push of a symbol. Fails if
+/// `function` is null.
 fn raw_function(
     function: sl_raw_fn,
     user: sl_user,
@@ -75,6 +78,8 @@ pub struct sl_culprit {
 }
 
 impl sl_culprit {
+    /// Describes for C the data stack entry that has caused `fault`. If no entry has, the symbol is `SL_NONE` and both
+    /// types are `SL_VOID`.
     fn of(fault: &Fault) -> Self {
         let Culprit { reference, found, wanted, .. } = culprit(fault).unwrap_or_default();
         Self {
@@ -86,7 +91,8 @@ impl sl_culprit {
     }
 }
 
-/// Runs the body of an `sl_raw_` function, with raw access to a Daedalus machine.
+/// Runs the body of an `sl_raw_` function, with direct access to a Daedalus machine's data stack, position and current
+/// object.
 #[inline(always)]
 fn raw(
     machine: Option<&sl_machine>,
@@ -97,6 +103,7 @@ fn raw(
     })
 }
 
+/// Converts an `sl_type` to a Daedalus type. Returns `None` unless it is an int, a float, a string or an object.
 #[inline]
 fn script_type(ty: sl_type) -> Option<Type> {
     match ty {

@@ -85,6 +85,7 @@ pub struct sl_instruction {
     size: u32,
 }
 
+/// Converts a Daedalus type to an `sl_type`. Every type but a float, a string and an object becomes `SL_INT`.
 #[inline]
 pub(super) fn type_of(ty: Type) -> sl_type {
     match ty {
@@ -188,6 +189,8 @@ pub extern "C" fn sl_daedalus_code(
     })
 }
 
+/// Returns where a symbol is declared: the file, the first line, the number of lines, the first character and the
+/// number of characters.
 #[inline]
 fn source_of(info: SymbolInfo<'_>) -> [u32; 5] {
     let source = info.source();
@@ -195,11 +198,14 @@ fn source_of(info: SymbolInfo<'_>) -> [u32; 5] {
 }
 
 impl sl_symbol_info {
+    /// Converts a symbol's header for C. Its name and its lists are stored in `arena`.
     fn of(info: SymbolInfo<'_>, arena: &mut Arena) -> Self {
         let members = arena.list(info.members().map(Symbol::index));
         Self::with_members(info, members, arena)
     }
 
+    /// Converts a symbol's header for C, with an existing list of its class's `members`, so that several symbols can
+    /// share that list. The name and the other lists are stored in `arena`.
     fn with_members(info: SymbolInfo<'_>, members: sl_symbols, arena: &mut Arena) -> Self {
         let index = |symbol: Option<Symbol>| symbol.map_or(SL_NONE, Symbol::index);
         Self {

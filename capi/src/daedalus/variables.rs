@@ -21,6 +21,7 @@ pub struct sl_variable {
 }
 
 impl sl_variable {
+    /// Converts the location of a variable or a member to its form for C.
     #[inline]
     pub(super) fn of(variable: Variable) -> Self {
         Self {
@@ -30,6 +31,8 @@ impl sl_variable {
         }
     }
 
+    /// Converts this location to a [`Variable`] of `program`. Fails if no symbol has its index. The object and the
+    /// element are not checked here.
     pub(super) fn resolve(self, program: &Program) -> Outcome<Variable> {
         let symbol = symbol(program, self.symbol)?;
         let first = if self.object == 0 {
@@ -160,7 +163,8 @@ fn get<T: FromValue, C>(
     place: Option<&mut C>,
     convert: impl Fn(T) -> C,
 ) -> sl_status {
-    // This has the C calling convention, so that the call to it compiles to a jump.
+    /// Reads any variable or member on the slow path, which reports errors and catches panics.
+    /// It has the C calling convention, so that the call to it compiles to a jump.
     #[inline(never)]
     extern "C" fn get_any<T: FromValue, C>(
         machine: Option<&sl_machine>,
@@ -197,7 +201,8 @@ fn set<C: Copy>(
     value: C,
     convert: impl Fn(C) -> ValueRef<'static>,
 ) -> sl_status {
-    // This has the C calling convention, so that the call to it compiles to a jump.
+    /// Writes any variable or member on the slow path, which reports errors and catches panics.
+    /// It has the C calling convention, so that the call to it compiles to a jump.
     #[inline(never)]
     extern "C" fn set_any<C>(
         machine: Option<&sl_machine>,

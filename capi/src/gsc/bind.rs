@@ -34,6 +34,7 @@ fn text<T: Parameter<GscCall> + ToC>() -> Reader<Gsc> {
     })
 }
 
+/// Passes a C host function's result to the script. Fails if GSC has no such type of value.
 #[inline(always)]
 fn write(value: &sl_value, call: &mut GscCall) -> Written<Gsc> {
     ValueRef::from_c(value).map_err(HostError::from)?.write(call)
@@ -133,7 +134,7 @@ pub(crate) fn untyped(
     move |call| Delivered(function(call))
 }
 
-/// Wraps a C callback that takes an `sl_call` as a default function.
+/// Wraps a C callback that takes an `sl_call` as a default function, which handles every name that is not bound.
 pub(crate) fn described(
     callback: Callback<CallFunction>,
 ) -> impl Fn(&mut GscCall) -> Delivered + Send + Sync + 'static {

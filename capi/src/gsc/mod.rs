@@ -60,6 +60,8 @@ pub type sl_gsc_print_fn = Option<extern "C" fn(user: *mut c_void, text: sl_byte
 pub type sl_gsc_dvar_fn =
     Option<extern "C" fn(user: *mut c_void, hash: u32, answer: &mut sl_answer) -> sl_status>;
 
+/// Converts a C handle to a GSC function. A handle that does not fit in 32 bits becomes `u32::MAX`, rather than
+/// wrapping to another function's number.
 fn function(handle: u64) -> Function {
     Function::from_bits(handle.try_into().unwrap_or(u32::MAX))
 }

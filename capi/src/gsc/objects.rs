@@ -44,6 +44,8 @@ struct Accessor {
 unsafe impl Send for Accessor {}
 
 impl Accessor {
+    /// Calls the host's callback for this field of the entity that the host knows by `number`. With a `value`, the
+    /// callback writes the field. With `None` it reads the field, and its result is left in `self.answer`.
     #[inline(always)]
     fn call(&mut self, number: u64, value: Option<&sl_value>) -> Result<(), HostError> {
         let name = sl_bytes::terminated(&self.name[..self.name.len() - 1]);
@@ -67,6 +69,7 @@ impl FieldAccessor<Host> for Accessor {
     }
 }
 
+/// Unwraps the result of an operation on an entity, or fails with `SL_ERROR_STALE` if there is no such entity.
 fn entity<T>(entity: Option<T>) -> Outcome<T> {
     entity.ok_or_else(|| Failure::new(SL_ERROR_STALE, "it is no entity, or has been removed"))
 }

@@ -49,6 +49,7 @@ impl ToC for ValueRef<'_> {
     }
 }
 
+/// Converts a GSC animation to an `SL_ANIMATION`, whose text is the tree's name, a NUL, and the animation's name.
 #[inline(never)]
 fn animation_to_c(tree: &[u8], name: &[u8], arena: &mut Arena) -> sl_value {
     let text: SmallVec<[u8; 128]> = [tree, &[0], name].into_iter().flatten().copied().collect();

@@ -63,6 +63,7 @@ pub type sl_pathologic_declare_fn = Option<
 >;
 
 impl sl_pathologic_native {
+    /// Describes a *native*, a host function that Pathologic scripts call, for C. Its name is copied into `arena`.
     pub(super) fn of(native: &Native, arena: &mut Arena) -> Self {
         Self {
             name: arena.text(native.name()),

@@ -75,6 +75,7 @@ pub type sl_pathologic_count_fn =
 pub type sl_pathologic_id_fn =
     Option<extern "C" fn(user: *mut c_void, from: u64, to: &mut u64) -> sl_status>;
 
+/// Converts a Pathologic type to an `sl_type`. A string is `SL_WIDE_TEXT`.
 fn type_of(ty: Type) -> sl_type {
     match ty {
         Type::Bool => SL_BOOL,
@@ -87,6 +88,8 @@ fn type_of(ty: Type) -> sl_type {
 }
 
 impl sl_pathologic_wait {
+    /// Describes for C a host function's call that an instance is waiting for. The function's name is copied into
+    /// `arena`.
     fn of(wait: &Wait<'_>, arena: &mut Arena) -> Self {
         Self {
             native: sl_pathologic_native::of(wait.native, arena),

@@ -163,8 +163,8 @@ impl Packer {
         Ok(Self { isa, options, pool, manifest, seen: HashMap::new(), parts: Vec::new() })
     }
 
-    /// Adds a part of a program, unless it has been added before. With a guide, `guidance` has one element for each of
-    /// the part's functions.
+    /// Adds a part of a program, unless it has been added before. In a profile-guided build, `guidance` has one element
+    /// for each of the part's functions.
     ///
     /// `proceed` is called before each function, at about the rate at which they are compiled. If it breaks, nothing is
     /// added.
@@ -223,7 +223,7 @@ impl Packer {
         ControlFlow::Continue(Progress::Compiling(tickets, store_key))
     }
 
-    /// Starts compiling those of a part's functions that a guide wants.
+    /// Starts compiling those of a part's functions that `guidance`, which has one element for each, does not omit.
     fn start_guided(
         &mut self,
         program: &Arc<dyn Lift>,

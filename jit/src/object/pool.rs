@@ -30,6 +30,7 @@ pub(super) struct Pool {
 }
 
 impl<T> Ticket<T> {
+    /// Blocks until the job has finished, and returns its outcome.
     pub(super) fn wait(&self) -> Result<&T, CompileError> {
         self.0.wait().as_ref().map_err(Clone::clone)
     }
@@ -42,6 +43,7 @@ impl<T> Clone for Ticket<T> {
 }
 
 impl Pool {
+    /// Starts one thread for each compiler. Fails if a thread cannot be started.
     pub(super) fn new(compilers: impl Iterator<Item = Compiler>) -> std::io::Result<Self> {
         let (sender, receiver) = channel::<Job>();
         let receiver = Arc::new(Mutex::new(receiver));
@@ -84,6 +86,7 @@ impl Pool {
         self.queue(work)
     }
 
+    /// Queues a job without waiting, and returns the handle to its outcome. A panic in the job becomes an error.
     fn queue<T: Send + Sync + 'static>(
         &self,
         work: impl FnOnce(&mut Compiler) -> Result<T, CompileError> + Send + 'static,

@@ -37,6 +37,7 @@ struct Entry<'a> {
 #[derive(Serialize, Deserialize)]
 struct Bytes<'a>(#[serde(serialize_with = "serialize_bytes")] &'a [u8]);
 
+/// Serialises a slice as one byte string. By default, serde would treat it as a sequence of numbers.
 fn serialize_bytes<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bytes(bytes)
 }

@@ -69,10 +69,12 @@ impl TextSection {
         place.clone()
     }
 
+    /// Returns the number of distinct bodies of code in the section.
     pub(super) fn bodies(&self) -> usize {
         self.symbols.len()
     }
 
+    /// Returns the size of the section in bytes.
     pub(super) fn bytes(&self) -> usize {
         self.bytes.len()
     }

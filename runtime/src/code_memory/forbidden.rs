@@ -7,15 +7,18 @@ use std::io;
 #[derive(Debug)]
 pub(crate) enum Region {}
 
+/// Returns the error with which every attempt to create a region fails on this system.
 fn refusal() -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, "this system runs only code that has been linked")
 }
 
 impl Region {
+    /// Always fails, since this system does not let a process run code that it has generated.
     pub(crate) fn sealed(_code: &[u8]) -> io::Result<Self> {
         Err(refusal())
     }
 
+    /// Always fails, since this system does not let a process run code that it has generated.
     pub(super) fn open(_size: usize, _is_for_perf: bool) -> io::Result<Self> {
         Err(refusal())
     }

@@ -24,6 +24,7 @@ const PAGE_BYTES: usize = 16 << 10;
 static RESERVATION: Mutex<Option<RangeAllocator<usize>>> = Mutex::new(None);
 
 unsafe extern "C" {
+    /// Discards the processor's cached instructions for `length` bytes from `start`.
     fn sys_icache_invalidate(start: *mut c_void, length: usize);
 }
 
@@ -57,7 +58,8 @@ impl Region {
         Self::allocate(size)
     }
 
-    /// Takes at least `size` bytes, in whole pages, from the reservation, which is made on first use.
+    /// Takes at least `size` bytes, in whole pages, from the process's one `MAP_JIT` mapping, which is made on first
+    /// use.
     fn allocate(size: usize) -> io::Result<Self> {
         let mut reservation = lock_reservation();
         let free = match &mut *reservation {
@@ -78,6 +80,7 @@ impl Region {
         self.addresses.len()
     }
 
+    /// Returns whether more code may still be written to the region.
     pub(super) fn is_open(&self) -> bool {
         self.is_open
     }
@@ -118,11 +121,14 @@ impl Drop for Region {
     }
 }
 
+/// Locks the allocator of the process's one `MAP_JIT` mapping. The allocator is `None` until that mapping has been
+/// made.
 fn lock_reservation() -> MutexGuard<'static, Option<RangeAllocator<usize>>> {
     RESERVATION.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Makes the reservation, which is never unmapped.
+/// Makes the *reservation*: the process's one `MAP_JIT` mapping, from which all regions are allocated. Returns its
+/// addresses. It is never unmapped.
 fn reserve() -> io::Result<Range<usize>> {
     let (protection, flags) =
         (PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANON | MAP_JIT);
@@ -141,12 +147,13 @@ fn reserve() -> io::Result<Range<usize>> {
     Ok(addresses)
 }
 
-/// Returns whether each thread has its own switch between writing and executing the reservation.
+/// Returns whether each thread has its own switch between writing and executing `MAP_JIT` memory, as on Apple silicon.
 fn threads_switch_access() -> bool {
-    // SAFETY: the call has no condition.
+    // SAFETY: the call takes no arguments, and has no preconditions.
     unsafe { libc::pthread_jit_write_protect_supported_np() != 0 }
 }
 
+/// Sets the `PROT_*` flags of a range of pages in the `MAP_JIT` mapping. The pages must hold no code that is in use.
 fn protect(addresses: &Range<usize>, protection: c_int) -> io::Result<()> {
     // SAFETY: the callers pass pages of the reservation that have no code in use.
     if unsafe { libc::mprotect(pointer(addresses.start), addresses.len(), protection) } != 0 {
@@ -155,6 +162,7 @@ fn protect(addresses: &Range<usize>, protection: c_int) -> io::Result<()> {
     Ok(())
 }
 
+/// Converts an address in the `MAP_JIT` mapping to a pointer for a system call.
 fn pointer(address: usize) -> *mut c_void {
     std::ptr::with_exposed_provenance_mut(address)
 }

@@ -49,6 +49,8 @@ impl Region {
         self.executable.size
     }
 
+    /// Returns whether more code may be written to the region: it has not been sealed, and this process is not a fork
+    /// of the one that made it.
     pub(super) fn is_open(&self) -> bool {
         self.writable.is_some() && self.process == std::process::id()
     }
@@ -66,6 +68,8 @@ impl Region {
 }
 
 impl View {
+    /// Maps `size` bytes with `mmap`, at an address that the system chooses. `file` is a file descriptor, or -1 for
+    /// anonymous memory.
     fn map(size: usize, protection: c_int, flags: c_int, file: c_int) -> io::Result<Self> {
         // SAFETY: the system chooses the address, so no other mapping is replaced.
         let address = unsafe { libc::mmap(std::ptr::null_mut(), size, protection, flags, file, 0) };
@@ -84,6 +88,7 @@ impl View {
         std::ptr::with_exposed_provenance_mut(self.address)
     }
 
+    /// Sets the `PROT_*` flags of the whole mapping.
     fn protect(&mut self, protection: c_int) -> io::Result<()> {
         // SAFETY: the mapping is this view's own.
         if unsafe { libc::mprotect(self.pointer().cast(), self.size, protection) } != 0 {

@@ -63,6 +63,7 @@ impl Region {
         self.size
     }
 
+    /// Returns whether more code may still be written to the region.
     pub(super) fn is_open(&self) -> bool {
         self.writable.is_some()
     }
@@ -77,7 +78,7 @@ impl Region {
             FlushInstructionCache(GetCurrentProcess(), self.start().add(offset).cast(), code.len());
         }
         if cfg!(target_arch = "aarch64") {
-            // SAFETY: the call has no condition. It interrupts the other threads, which then fetch anew.
+            // SAFETY: the call has no preconditions. It interrupts the other threads, which then fetch anew.
             unsafe { FlushProcessWriteBuffers() };
         }
     }
@@ -89,6 +90,7 @@ impl Region {
 }
 
 impl View {
+    /// Maps all of the file mapping `pages` with the given access rights, at an address that the system chooses.
     fn map(pages: &OwnedHandle, access: FILE_MAP) -> io::Result<Self> {
         // SAFETY: the system chooses the address, so no other mapping is replaced.
         let address = unsafe { MapViewOfFile(pages.as_raw_handle(), access, 0, 0, 0) }.Value;

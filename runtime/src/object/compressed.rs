@@ -28,6 +28,7 @@ pub(super) struct Compressed {
     blocks: Box<[Block]>,
 }
 
+/// One independently compressed block of a section.
 #[derive(Debug)]
 struct Block {
     /// The range of the block's compressed bytes in the section.

@@ -27,13 +27,14 @@ const LENGTHS: usize = 120;
 pub const TEXT_ADDRESS: usize = 136;
 pub(super) const HEADER_BYTES: usize = 144;
 
-/// The stamp of the sources of this crate.
+/// A hash of this crate's sources, by which an object file from another build is recognised.
 pub const SOURCE_STAMP: &str = env!("SOURCE_STAMP");
 
-/// A header that has this runtime's stamp.
+/// The header of an object file's descriptor, which has been checked to come from a build of the same runtime sources.
 pub(super) struct Header<'a>(&'a [u8; HEADER_BYTES]);
 
-/// Builds a descriptor from a manifest and the records. It has no text address yet, and must still be [sealed](seal).
+/// Builds a *descriptor*, the data that an object file exports: a header, the manifest, and the functions' encoded
+/// `records`. It has no text address yet, and must still be [sealed](seal).
 pub fn new(manifest: &Manifest, records: &[u8]) -> Vec<u8> {
     let encoded = postcard::to_allocvec(manifest).expect("plain data can be encoded");
     let mut descriptor = vec![0; HEADER_BYTES];
@@ -72,6 +73,7 @@ fn write(bytes: &mut [u8], at: usize, numbers: &[usize]) {
     }
 }
 
+/// Returns the 64-bit number at byte offset `at` in a header. The offset must be a multiple of 8.
 fn read(header: &[u8; HEADER_BYTES], at: usize) -> usize {
     u64::from_le_bytes(header.as_chunks().0[at / 8]) as usize
 }
@@ -96,6 +98,8 @@ fn manifest_checksum(descriptor: &[u8]) -> Option<blake3::Hash> {
 }
 
 impl<'a> Header<'a> {
+    /// Wraps the bytes of a header. Fails if they lack the magic bytes, or come from a build of other runtime sources.
+    /// No checksum is verified.
     pub(super) fn new(bytes: &'a [u8; HEADER_BYTES]) -> Result<Self, ObjectError> {
         match (bytes.starts_with(&MAGIC), bytes[STAMP] == *SOURCE_STAMP.as_bytes()) {
             (false, _) => Err(ObjectError::Foreign),

@@ -97,6 +97,8 @@ unsafe fn section(bytes: &[u8]) -> Section {
 }
 
 impl Image {
+    /// Assembles an image from its sections, and decides whether this processor can run the functions'
+    /// [upgrades](super::Body::upgrade). `memory` owns the sections, or is `None` if a linker has placed them.
     fn new(manifest: Manifest, text: Section, records: Section, memory: Option<Memory>) -> Self {
         let is_upgraded = manifest.upgrade_features.iter().all(|feature| has_feature(feature));
         let records = Compressed::new(records, &manifest.record_blocks);

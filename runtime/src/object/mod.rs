@@ -47,11 +47,10 @@ pub enum ObjectError {
     /// The file has been altered: a checksum is wrong, or its contents cannot be decoded.
     #[error("the object file has been altered since it was compiled")]
     Altered,
-    /// Another version of scriptlift has compiled it, or a build of other sources.
+    /// The file was compiled by another version of scriptlift, or by a build from other sources.
     #[error(
         "the object file is from another version or build of scriptlift, and must be compiled again"
     )]
-    /// The file was compiled by another version of scriptlift, or by a build from other sources.
     Stale,
     /// The file is for another target, which has this name.
     #[error("the object file is for {0}, and this is {here}", here = Platform::here())]

@@ -57,12 +57,14 @@ pub(super) fn has_feature(feature: &str) -> bool {
         "avx512vbmi" "avx512vbmi" "avx512vnni" "avx512vnni" "avx512bitalg" "avx512bitalg")
 }
 
+/// Returns whether this processor has a feature, given by Cranelift's name. An unknown name gives `false`.
 #[cfg(target_arch = "aarch64")]
 pub(super) fn has_feature(feature: &str) -> bool {
     detect!(feature, is_aarch64_feature_detected:
         "lse" "lse" "pauth" "paca" "fp16" "fp16" "dotprod" "dotprod" "i8mm" "i8mm")
 }
 
+/// Returns `false`, since no native code is generated for this processor.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(super) fn has_feature(_feature: &str) -> bool {
     false

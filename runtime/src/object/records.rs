@@ -30,18 +30,20 @@ pub struct Body {
     /// The byte range of the same function compiled for more processor features than the target guarantees, if that is
     /// faster.
     pub upgrade: Option<Range<usize>>,
-    /// The metadata that the driver needs in order to run the code.
+    /// The metadata that the runtime needs in order to run the code.
     pub shape: CodeMetadata,
 }
 
 impl Body {
-    /// Returns the words in which twins may differ: the positions of the entry points, and the constants.
+    /// Returns the words in which *twins* (functions that share their machine code) may differ: the positions of the
+    /// entry points, and the constants.
     fn varying_words(&mut self) -> impl Iterator<Item = &mut u32> {
         let positions = self.shape.entries.iter_mut().map(|entry| &mut entry.position);
         positions.chain(&mut self.shape.constants)
     }
 
-    /// Returns the twin of this body whose varying words are greater by these amounts.
+    /// Returns this body with `shifts` added to its entry points' positions and to its constants, in that order. The
+    /// result describes another function that shares the same machine code.
     fn shifted(mut self, shifts: &[i32]) -> Self {
         for (word, &shift) in self.varying_words().zip(shifts) {
             *word = word.wrapping_add_signed(shift);
@@ -50,7 +52,7 @@ impl Body {
     }
 
     /// Returns the amounts by which `first` must be [shifted](Self::shifted) to give this body, or `None` if the two
-    /// are not twins.
+    /// differ in more than their entry points' positions and their constants.
     fn shifts_from(&mut self, first: &mut Self) -> Option<Vec<i32>> {
         let pairs = self.varying_words().zip(first.varying_words());
         let shifts: Vec<_> = pairs.map(|(own, first)| own.wrapping_sub(*first) as i32).collect();
@@ -96,8 +98,8 @@ impl RecordsWriter {
         self.ends.push(self.records.len());
     }
 
-    /// Returns the form in which the next record is stored: as differences from an earlier twin if there is one, and
-    /// otherwise whole.
+    /// Returns the form in which the next record is stored: as differences from an earlier function with the same
+    /// machine code if there is one, and otherwise whole.
     fn delta_encode(&mut self, record: Record) -> Stored {
         let Ok(mut body) = record else { return Stored::Whole(record) };
         let next = self.count();
@@ -133,6 +135,7 @@ impl RecordsWriter {
     }
 }
 
+/// Decodes bytes as little-endian 32-bit words. Any incomplete word at the end is ignored.
 fn words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }

@@ -72,7 +72,8 @@ impl Precompiled {
         Self { program, options, parts, fallback, loaded: Mutex::default() }
     }
 
-    /// Returns whether an object file has a function's code, or the reason why it has none.
+    /// Returns whether an object file has a record for `function`. The record holds either the function's code or the
+    /// reason why it was not compiled.
     pub fn holds(&self, function: u32) -> bool {
         self.find(function).is_some()
     }
@@ -85,6 +86,8 @@ impl Precompiled {
         omitted.binary_search(&(function - part.functions.start)).is_err().then_some(part)
     }
 
+    /// Loads the code of `function`, an index in the whole program, from the object file that has `part`. Returns a
+    /// refusal if the function was not compiled, or if its part of the file is damaged.
     fn load(&self, part: &PrecompiledPart, function: u32) -> Result<Arc<LoadedUnit>, Refusal> {
         let name = self.program.function_name(function);
         match part.image.load(part.index, function - part.functions.start) {

@@ -7,7 +7,8 @@ use crate::Vm;
 use crate::abi::{Address, Context, EXITED, ExitReason, FIRST_SITE_EXIT, Frame};
 use crate::helpers::machine;
 
-/// The row for one site of the top frame's function, with the addresses of the areas that the row can use.
+/// One row of the top frame's [site table](crate::sites), which lists stores that bring the machine's memory up to
+/// date, with the addresses of the areas that the row can use.
 struct Site {
     row: LoadedRow,
     /// The base address of each area, indexed by [`Area`].
@@ -15,7 +16,7 @@ struct Site {
 }
 
 impl Site {
-    /// Looks up the site with this number in the top frame's function.
+    /// Looks up row number `site` in the [site table](crate::sites) of the top frame's function.
     ///
     /// # Safety
     /// `context` must point to a `V`. The top frame's function must have code, of which `site` is a site.
@@ -70,7 +71,8 @@ impl Site {
     }
 }
 
-/// Makes the state exact after native code has returned [`EXITED`], and returns the reason for the side exit.
+/// Completes a side exit after native code has returned [`EXITED`], and returns its reason. It makes the stores that
+/// native code has left to the [site table](crate::sites), so that the interpreter can continue.
 ///
 /// # Safety
 /// The machine must be as native code has left it.
@@ -117,8 +119,9 @@ unsafe fn write_deferred_frames<V: Vm>(context: *mut Context) {
     }
 }
 
-/// Applies a site's row, and calls the row's helper with the [arguments](Context::arguments) in the context. Returns
-/// the helper's result. Unless that is [`EXITED`], any inlined frames that the row activated are popped again.
+/// Makes the stores in row number `site` of the calling function's [site table](crate::sites), and calls the row's
+/// helper with the [arguments](Context::arguments) in the context. Returns the helper's result. Unless that is
+/// [`EXITED`], any inlined frames that the row activated are popped again.
 ///
 /// # Safety
 /// Only native code may call it, with the pointer that it was entered with and one of its own sites.
@@ -143,8 +146,9 @@ pub(crate) unsafe extern "C" fn call_helper_at_site<V: Vm>(
     }
 }
 
-/// Applies a row that pushes a callee's frame, and runs that frame. Returns [`EXITED`] after a side exit. Otherwise the
-/// callee has returned, and the state is exact, with the fuel in the context.
+/// Makes the stores in row number `site` of the calling function's [site table](crate::sites), which push a callee's
+/// frame, and runs that frame. Returns [`EXITED`] after a side exit. Otherwise the callee has returned, and the state
+/// in memory is up to date, with the fuel in the context.
 ///
 /// # Safety
 /// Only native code may call it, with the pointer that it was entered with and one of its own sites.
@@ -162,11 +166,12 @@ pub(crate) unsafe extern "C" fn call_function_at_site<V: Vm>(
 }
 
 /// Runs the top frame, which is `frames_above` frames above the native caller's. Returns [`EXITED`] after a side exit.
-/// Otherwise the callee has returned, those frames are popped, and the state is exact, with the fuel in the context.
+/// Otherwise the callee has returned, those frames are popped, and the state in memory is up to date, with the fuel in
+/// the context.
 ///
 /// # Safety
-/// `context` must be the pointer that native code was entered with, for a `V`. The machine must be exact, and `frame`
-/// must be its top frame, as a call makes it.
+/// `context` must be the pointer that native code was entered with, for a `V`. The machine's memory must be up to date,
+/// and `frame` must be the top frame, as a call makes it.
 #[inline(always)]
 pub(crate) unsafe fn run_new_frame<V: Vm>(
     context: *mut Context,

@@ -50,7 +50,8 @@ pub enum Source {
     Copy(Word),
 }
 
-/// One row of a site table: the updates that make the state exact at one site.
+/// One row of a site table. It lists the updates that bring the machine's memory up to date at one *site*, which is a
+/// side exit or a call in native code.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Row {
     /// The number of the exit's reason, or the index of the helper that is called.
@@ -70,7 +71,8 @@ impl Row {
     }
 }
 
-/// A function's rows, encoded.
+/// A function's site table in encoded form: one [`Row`] of stores for each side exit or call that leaves them to the
+/// runtime.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SiteTable(pub(crate) Vec<u8>);
 
@@ -94,7 +96,7 @@ pub struct SiteTableBuilder {
 }
 
 impl SiteTableBuilder {
-    /// Adds a row, and returns the number of its site.
+    /// Adds a row unless an equal one is there, and returns its index, which native code uses as the *site number*.
     pub fn add(&mut self, row: Row) -> u32 {
         let next = self.sites.len() as u32;
         *self.sites.entry(row).or_insert_with_key(|row| {

@@ -34,6 +34,7 @@ std::arch::global_asm!(
 
 unsafe extern "C" {
     static mut scriptlift_debugger_list: List;
+    /// Does nothing. gdb has a breakpoint here, at which it reads the list's latest change.
     fn scriptlift_notify_debugger();
 }
 

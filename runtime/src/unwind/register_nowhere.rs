@@ -21,7 +21,9 @@ impl UnwindTable {
         Ok(Self)
     }
 
+    /// Does nothing, since this system has no unwind tables.
     pub(crate) fn add_function(&mut self, _offset: usize, _code: &[u8]) {}
 
+    /// Does nothing, since this system has no unwind tables.
     pub(crate) fn add_windows_functions(&mut self, _functions: &[Range<u32>]) {}
 }

@@ -9,7 +9,9 @@ use super::{EhFrame, Processor, eh_frame};
 
 // libunwind takes one FDE. libgcc takes all the entries from that address up to a terminator.
 unsafe extern "C" {
+    /// Makes the unwinder use the frame description entry (FDE) at this address.
     fn __register_frame(entry: *const u8);
+    /// Undoes `__register_frame` for the same address.
     fn __deregister_frame(entry: *const u8);
 }
 

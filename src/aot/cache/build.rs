@@ -23,10 +23,12 @@ impl BuildCache {
         Self(folder)
     }
 
+    /// Returns the path of the file that holds the code with this key.
     fn path(&self, key: Fingerprint) -> PathBuf {
         self.0.join(format!("script-{key}.code"))
     }
 
+    /// Returns the message for the user when the cache's folder cannot be written.
     fn message(&self, error: &io::Error) -> String {
         format!("{}: cannot write the cache: {error}", self.0.display())
     }

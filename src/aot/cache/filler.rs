@@ -36,6 +36,7 @@ struct JobQueue {
     is_done: Condvar,
 }
 
+/// The part of a [`JobQueue`] that its lock protects. `error` is the first error since the last wait.
 #[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
@@ -47,6 +48,7 @@ struct State {
 }
 
 impl JobQueue {
+    /// Locks the queue's state, ignoring poisoning.
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -100,6 +102,8 @@ impl JobQueue {
 }
 
 impl Filler {
+    /// Creates an empty queue for the cache in `folder`, whose files may take `max_bytes` in total. No thread is
+    /// started until a job is submitted.
     pub(super) fn new(folder: PathBuf, max_bytes: u64) -> Self {
         Self(Arc::new(JobQueue {
             folder,

@@ -86,6 +86,7 @@ fn is_entry_name(name: &OsStr) -> bool {
     stem.is_some_and(|stem| stem.split('-').skip(1).any(is_fingerprint))
 }
 
+/// Returns whether a file name is that of a temporary file, which is renamed once it has been completely written.
 fn is_unfinished(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(UNFINISHED_PREFIX.as_bytes())
 }

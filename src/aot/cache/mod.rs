@@ -42,6 +42,7 @@ pub(crate) struct CodeSettings {
     pub(crate) largest_function: Option<u32>,
 }
 
+/// The state that the clones of a [`Cache`] share.
 #[derive(Debug)]
 struct Shared {
     folder: PathBuf,
@@ -95,6 +96,8 @@ impl Cache {
         Ok(())
     }
 
+    /// Returns the path of the object file for the scripts with this fingerprint. Its name includes the VM and the
+    /// settings that change the code.
     fn path(&self, vm: &VmStamp, fingerprint: Fingerprint, settings: CodeSettings) -> PathBuf {
         let profile = if settings.profile { "-profile" } else { "" };
         let largest = settings.largest_function.map(|most| format!("-{most}")).unwrap_or_default();
@@ -123,6 +126,8 @@ impl Cache {
         None
     }
 
+    /// Reads and verifies the object file at `path`, and marks it as recently used. Fails if another user could have
+    /// written it.
     fn load(path: &Path) -> Result<Object, ObjectError> {
         let mut file = open_private(path, OpenOptions::new().read(true))?;
         let mut bytes = Vec::new();

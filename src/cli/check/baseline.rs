@@ -14,6 +14,7 @@ use crate::cli::input::Input;
 use crate::cli::output::escape_controls;
 use crate::cli::{Error, read};
 
+/// The findings that a user has accepted, which `check --baseline` does not report again.
 #[derive(Default)]
 pub(super) struct Baseline {
     /// The [`normalised`] paths of the scripts that have an accepted finding, by its kind, its subject and the script's
@@ -64,11 +65,14 @@ fn from_text(line: &str) -> Option<(String, Kind, String)> {
     Some((parts[..index].join(": "), kind, (*parts.get(index + 1)?).to_owned()))
 }
 
+/// Extracts the script, the kind and the subject from one object of `check --json`. Returns `None` if the object is not
+/// a finding.
 fn from_json(object: &serde_json::Value) -> Option<(String, Kind, String)> {
     let kind = kind_named(object["kind"].as_str()?)?;
     Some((object["file"].as_str()?.to_owned(), kind, object["subject"].as_str()?.to_owned()))
 }
 
+/// Returns the kind of finding that reports call by this name, if there is one.
 fn kind_named(name: &str) -> Option<Kind> {
     Kind::ALL.into_iter().find(|kind| kind.name() == name)
 }
@@ -78,6 +82,7 @@ fn normalised(path: &str) -> String {
     format!("/{}", escape_controls(path, &[]).replace('\\', "/"))
 }
 
+/// Returns the part of a path after its last forward slash.
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

@@ -11,6 +11,8 @@ use crate::cli::code_page::Codec;
 use crate::cli::input::Input;
 use crate::cli::{Error, read};
 
+/// The file of `--bindings`, which lists the functions and the fields that a host supplies. `lines` has each line that
+/// is not blank, with its number.
 pub(super) struct BindingsFile {
     path: PathBuf,
     lines: Vec<(usize, String)>,
@@ -36,6 +38,8 @@ impl BindingsFile {
     }
 }
 
+/// Parses the numbered lines of a bindings file, and encodes the names in them with `codec`. `path` is only for error
+/// messages.
 fn parse(path: &Path, lines: &[(usize, String)], codec: Codec) -> Result<Bindings, Error> {
     let mut bindings = Bindings::default();
     for (number, line) in lines {

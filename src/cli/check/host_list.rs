@@ -13,12 +13,14 @@ use crate::cli::input::Input;
 /// for a result, and only seldom pass one that they have never set.
 const OUT_CALL_RATE: usize = 8;
 
+/// The host functions that the checked scripts call, with the signatures that their calls imply.
 #[derive(Default)]
 pub(super) struct HostList {
     /// The functions by format, and then by name. The name is in lower case where the VM ignores case.
     formats: BTreeMap<&'static str, BTreeMap<HostName, HostFunction>>,
 }
 
+/// What the checked scripts' calls show about one host function.
 struct HostFunction {
     /// The name as the first script to call it spells it.
     name: HostName,
@@ -59,6 +61,7 @@ impl HostList {
         }
     }
 
+    /// Writes the list in the syntax of a bindings file, or as one JSON object a line if `is_json`.
     pub(super) fn write(&self, out: &mut impl Write, is_json: bool) -> io::Result<()> {
         for (format, functions) in &self.formats {
             if !is_json {
@@ -102,6 +105,7 @@ impl HostFunction {
         format!("{binding:<63} # scripts: {}, calls: {}{doubt}", self.scripts, self.calls)
     }
 
+    /// Returns the function's object for `--json`. `format` is the name of the script format that calls it.
     fn json(&self, format: &str) -> serde_json::Value {
         let parameters = self.signature.as_ref().map(|signature| {
             let parameters = signature.parameters.iter();

@@ -46,6 +46,7 @@ pub(super) struct Args {
     json: bool,
 }
 
+/// Returns the parser for `--only`, which accepts each kind of finding and `host`.
 fn kinds() -> PossibleValuesParser {
     PossibleValuesParser::new(Kind::ALL.map(Kind::name).into_iter().chain([HOST_LIST]))
 }
@@ -56,15 +57,20 @@ impl Args {
         self.only.iter().any(|named| named.eq_ignore_ascii_case(kind))
     }
 
+    /// Returns whether findings of this kind are reported: `--only` is absent, or names the kind.
     fn wants(&self, kind: Kind) -> bool {
         self.only.is_empty() || self.names_kind(kind.name())
     }
 
+    /// Returns whether the list of host functions is printed: `--only` names it, or neither `--only` nor `--bindings`
+    /// is given.
     fn wants_host_list(&self) -> bool {
         self.names_kind(HOST_LIST) || self.only.is_empty() && self.bindings.is_none()
     }
 }
 
+/// Runs `scriptlift check`: examines scripts without running them, and prints the findings and any list of host
+/// functions. A finding that the baseline does not accept makes the status at least [`Status::Failed`].
 pub(super) fn run(args: &Args) -> Result<Status, Error> {
     for kind in [Kind::Unbound, Kind::Signature, Kind::Class] {
         if args.bindings.is_none() && args.names_kind(kind.name()) {

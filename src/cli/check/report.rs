@@ -37,6 +37,8 @@ impl Group {
         input.codec.readable(&self.subject).replace(' ', r"\x20")
     }
 
+    /// Writes the group as one line of text, or of JSON if `is_json`. The text names only the first place, and the JSON
+    /// lists them all. `input` is the script that the findings are in.
     pub(super) fn write(
         &self,
         out: &mut impl Write,

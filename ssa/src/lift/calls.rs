@@ -59,8 +59,8 @@ pub(super) fn quiet_callees(dialect: &impl Dialect, function: u32) -> Option<Vec
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Lifts a call in the cheapest way that the callee allows: inlined, deferred or ordinary. `next` is the position
-    /// after the call.
+    /// Lifts a call in the cheapest way that the callee allows: inlined, *deferred* (frames are written only if the
+    /// callee takes a side exit) or ordinary. `next` is the position after the call.
     pub fn call<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
@@ -73,7 +73,8 @@ impl<O: Operand> Lifter<O> {
         self.call_unrolled_or_deferred(dialect, callee, next)
     }
 
-    /// Lifts a call as [`Self::call`] does, but inlines the callee only if the call is recursive.
+    /// Lifts a call as [`Self::call`] does, but inlines the callee only if the call is recursive. Inlining a function
+    /// into itself is called *unrolling*.
     pub fn call_unrolled_or_deferred<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
@@ -100,7 +101,8 @@ impl<O: Operand> Lifter<O> {
         self.frames_above = self.frames_above.max(self.activation.inlined + 1);
     }
 
-    /// Lifts an ordinary call, which is neither inlined nor deferred. `next` is the position after the call.
+    /// Lifts an ordinary call, which first writes the caller's state and the callee's frame to memory. `next` is the
+    /// position after the call.
     pub fn call_ordinary(&mut self, callee: Callee, next: u32) -> Flow {
         let function = self.number_of(callee.function);
         self.call_indirect(function, callee, next)
@@ -133,7 +135,8 @@ impl<O: Operand> Lifter<O> {
         Flow::Left
     }
 
-    /// Emits an ordinary call: makes the machine exact, writes the callee's frame, and transfers control.
+    /// Emits an ordinary call: writes the caller's operands and position to memory, writes the callee's frame, and
+    /// transfers control.
     fn emit_call(&mut self, function: Value, callee: Callee, next: u32) {
         self.start_call();
         self.emit_pending_stores();
@@ -148,8 +151,9 @@ impl<O: Operand> Lifter<O> {
         self.emit_transfer(function, callee, None);
     }
 
-    /// Emits a deferred call of a quiet function. Only the arguments and the frame's identity are stored beforehand,
-    /// and the height if `stores_height`. The rest goes in the call's snapshot.
+    /// Emits a deferred call of a *quiet* function, which neither yields nor calls the host. Only the arguments and the
+    /// new frame's `function` and `extra` fields are stored beforehand, and the height if `stores_height`. The rest
+    /// goes in the call's snapshot. The snapshot is stored only if the callee takes a side exit.
     fn call_deferred(&mut self, callee: Callee, next: u32, stores_height: bool) {
         self.start_call();
         self.stack.spill_top(&mut self.builder, callee.parameters);
@@ -181,15 +185,17 @@ impl<O: Operand> Lifter<O> {
         self.check_fuel();
     }
 
-    /// Adds an entry point at `next`, after a call of a quiet function that leaves `results` operands. None is added if
-    /// all of `callees`, the functions that the call reaches, are expected to return without a side exit.
+    /// Adds an entry point at `next`, after a call of a quiet function (one that neither yields nor calls the host)
+    /// that leaves `results` operands. None is added if all of `callees`, the functions that the call reaches, are
+    /// expected to return without a side exit.
     pub(super) fn resume_after_quiet_call<D: Dialect>(
         &mut self,
         callees: &[u32],
         results: u32,
         next: u32,
     ) {
-        // An unnumbered function defers only calls of itself, and any reason not to drops its code.
+        // A function from `Lifter::unnumbered` defers only calls of itself. Whatever makes that wrong also drops its
+        // code.
         if self.is_inlined() || self.first_number.is_some() {
             return;
         }

@@ -19,15 +19,18 @@ use crate::{
 pub(super) enum FuelTest {
     /// The fuel is not tested.
     None,
-    /// The fuel is tested, and the side exit needs no snapshot, because every way in has left the machine exact.
+    /// The fuel is tested, and the side exit needs no snapshot, because every way in has left the machine's memory up
+    /// to date.
     WhenExact,
     /// The fuel is tested, and the side exit has a snapshot.
     Needed,
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Continues at a new entry point, with the machine in memory. Its entry block leads through `blocks` in order, to
-    /// which other paths may jump. The driver tests the fuel by itself, so only those paths may need a `test`.
+    /// Adds an entry point for a frame at `position` with this height, and continues lifting there, with all of the
+    /// machine's state in memory. The entry point's own block jumps through `blocks` in order, and other paths may jump
+    /// to those too. The runtime tests the fuel before it enters native code, so only those other paths may need the
+    /// fuel `test`.
     pub(super) fn open_entry(
         &mut self,
         position: u32,
@@ -75,8 +78,9 @@ impl<O: Operand> Lifter<O> {
         entry_block
     }
 
-    /// Lets the driver join the current path at `position`, just after a call that has left `results` operands. Such a
-    /// *side entry point* loads the operands from memory, and costs the current path no stores.
+    /// Adds an entry point at which the runtime can join the current path at `position`, just after a call that has
+    /// left `results` operands. Such a *side entry point* loads the operands from memory, and costs the current path no
+    /// stores.
     pub(super) fn open_side_entry(&mut self, position: u32, results: u32) {
         if !self.stack.is_at_fixed_place(&self.builder.function) {
             return self.pass_through_entry(position, FuelTest::None);
@@ -105,7 +109,9 @@ impl<O: Operand> Lifter<O> {
         self.check_fuel();
     }
 
-    /// Continues at a new entry point that only the driver reaches. Every path so far must have ended.
+    /// Adds an entry point for a frame at `position` with this height, and continues lifting there. No other native
+    /// code leads to it: only the [driver](scriptlift_runtime::drive) enters there, as when a script resumes. Every
+    /// path so far must have ended.
     pub fn open_for_driver(&mut self, position: u32, height: Height) {
         self.open_entry(position, height, &[], FuelTest::None);
     }
@@ -131,7 +137,8 @@ impl<O: Operand> Lifter<O> {
         self.retries.push((entry, edge, retry.into()));
     }
 
-    /// Appends the retry entry points to the function's, after all others.
+    /// Appends the [retry entry points](Retries), which repeat a suspended host call, to the function's entry points,
+    /// after all others.
     pub(super) fn add_retry_entries(&mut self) {
         let function = &mut self.builder.function;
         for (entry, edge, helper) in std::mem::take(&mut self.retries) {
@@ -161,6 +168,8 @@ impl<O: Operand> Lifter<O> {
         self.jump_to_entry(position, height, FuelTest::Needed);
     }
 
+    /// Ends the current path with a jump to the code after a new entry point for `position` and `height`, and continues
+    /// there. The operands must be in memory already. `test` says whether that code tests the fuel.
     fn jump_to_entry(&mut self, position: u32, height: Height, test: FuelTest) {
         let block = self.builder.function.add_block();
         self.terminate(Terminator::Jump(Edge::to(block)));
@@ -188,8 +197,9 @@ impl<O: Operand> Lifter<O> {
         self.load_as(Place::new(Region::FIXED, Function::CONTEXT, offset), Type::I64)
     }
 
-    /// Makes entry point 0 test for room itself, which is faster than the stub that would do so. If it tests the native
-    /// stack too, the driver gets another entry point without any test, since the driver's own frames do not nest.
+    /// Makes entry point 0, which calls use, test that the function's slots and frames fit. That is faster than the
+    /// stub that would otherwise do so. If the function makes calls, it tests the native stack too. The runtime then
+    /// gets a second entry point without any test, since entering from the runtime does not nest on the native stack.
     fn test_room_in_calls(&mut self) {
         let block = self.builder.function.add_block();
         let start = self.dispatch[0].target;

@@ -22,7 +22,8 @@ pub(super) struct Checkpoint<O> {
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Makes the instruction that is about to be lifted the checkpoint, unless an earlier checkpoint is still valid.
+    /// Makes the instruction that is about to be lifted the checkpoint (the point to which guards exit), unless an
+    /// earlier checkpoint is still valid.
     pub(super) fn renew_checkpoint(&mut self) {
         if !self.has_checkpoint() {
             self.checkpoint =
@@ -130,6 +131,8 @@ impl<O: Operand> Lifter<O> {
         self.choose(is_likely, usual, rare)[0]
     }
 
+    /// Emits a guard that leaves the current instruction to the interpreter if `divisor` is 0 or -1, with which the
+    /// processor can trap.
     fn guard_divisor(&mut self, divisor: Value) {
         let is_safe = self.is_safe_divisor(divisor);
         self.guard(is_safe, ExitReason::Fault);
@@ -141,8 +144,8 @@ impl<O: Operand> Lifter<O> {
         self.compare_const(Comparison::Ugt, shifted, 1)
     }
 
-    /// Emits a call of a helper, and returns its result. If the helper declines, a side exit leaves the current
-    /// instruction to the interpreter.
+    /// Emits a call of a helper, and returns its result. If the helper asks to leave native code instead of doing its
+    /// work, a side exit with this `reason` leaves the current instruction to the interpreter.
     pub fn try_helper(
         &mut self,
         helper: impl Into<Helper>,
@@ -154,9 +157,10 @@ impl<O: Operand> Lifter<O> {
         self.emit_at_checkpoint(inst, Type::I32)
     }
 
-    /// Calls the host through a helper, with the machine exact and the frame already at `next`.
-    /// The instruction's operands must have been popped. `writes` need not name the profile's
-    /// counters, which any script that the host calls adds to.
+    /// Emits a call of a helper that calls the host, and returns its result. All frames and operands are written to
+    /// memory first, with the frame's position set to `next`. The instruction's own operands must have been popped.
+    /// `writes` is the regions that the call may change. It need not name the profile's counters, which any script that
+    /// the host calls adds to.
     pub fn host_call(
         &mut self,
         helper: impl Into<Helper>,
@@ -209,13 +213,16 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
+    /// Emits a test of the fuel, whose side exit leaves the current instruction to the interpreter. The pass `fuel`
+    /// fills in the amount that is needed.
     pub(super) fn check_fuel(&mut self) {
         let exit = self.exit_before(ExitReason::Budget);
         self.emit(Inst::CheckFuel(0, Box::new(exit)), Type::I32);
         self.span = 0;
     }
 
-    /// Tests the fuel where the machine is exact already.
+    /// Emits a test of the fuel at a point where all of the interpreter's state is in memory, so that its side exit
+    /// needs no snapshot.
     pub(super) fn check_fuel_when_exact(&mut self) {
         self.emit(
             Inst::CheckFuel(0, Box::new(Exit::without_snapshot(ExitReason::Budget))),
@@ -224,7 +231,8 @@ impl<O: Operand> Lifter<O> {
         self.span = 0;
     }
 
-    /// Returns a side exit to the checkpoint if there is one, and otherwise to the instruction being lifted.
+    /// Returns a side exit to the [checkpoint](crate::Builder::set_checkpoint) if there is one, and otherwise to the
+    /// instruction being lifted.
     fn exit_at_checkpoint(&mut self, reason: ExitReason) -> Exit {
         match self.checkpoint.take() {
             Some(mut checkpoint) if self.has_checkpoint() => {
@@ -244,7 +252,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Returns a side exit at which the frame being lifted has this position and these operands. The operands must have
-    /// been materialised.
+    /// been [materialised](Self::materialize).
     fn exit_to(&mut self, reason: ExitReason, position: u32, stack: &OperandStack<O>) -> Exit {
         let mut pending_stores = self.activation.pending_stores.clone();
         pending_stores.extend(stack.pending_stores());
@@ -262,12 +270,14 @@ impl<O: Operand> Lifter<O> {
         self.frame_field(above, offset_of!(Frame, position))
     }
 
+    /// Emits the stores that put the frame's operands in their slots, and the stack height in the context.
     pub(super) fn spill_operands_and_height(&mut self) {
         self.stack.spill(&mut self.builder);
         let top = self.stack.top(&mut self.builder);
         self.store(context_field(offset_of!(Context, height)), top);
     }
 
+    /// Emits the store of `position` to the record of the frame that is being lifted.
     pub(super) fn store_position(&mut self, position: u32) {
         let place = self.position_place(self.activation.inlined);
         let position = self.varying(Varying::Position, position);

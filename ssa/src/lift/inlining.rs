@@ -128,7 +128,7 @@ impl<O: Operand> Lifter<O> {
         flow
     }
 
-    /// Lifts the callee's body in a new activation, and pushes its results. If `is_whole`, the callee's own calls are
+    /// Lifts the callee's body as an inlined frame, and pushes its results. If `is_whole`, the callee's own calls are
     /// all inlined too.
     fn inline<D: Dialect<Operand = O>>(
         &mut self,
@@ -180,8 +180,8 @@ impl<O: Operand> Lifter<O> {
     /// Ensures that the frame which has just been inlined runs only if a real call would run that bytecode, and not an
     /// override. It records an assumption if it may, and otherwise emits a guard.
     fn guard_against_override(&mut self, callee: Callee) {
-        // An unnumbered function cannot name its callee in an assumption. It needs no test for itself, since its VM
-        // tests for overrides, and the debugger drops its code.
+        // A function from `Lifter::unnumbered` cannot name its callee in an assumption. It needs no test for itself,
+        // since its VM tests for overrides, and the debugger drops its code.
         let is_sure = match self.first_number {
             Some(_) => callee.function == self.own_function,
             None => self.try_assume(Assumption::Body(callee.function)),

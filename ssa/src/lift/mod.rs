@@ -81,8 +81,8 @@ pub unsafe trait Lift: Bytecode {
         typical_compile_time(100)
     }
 
-    /// Returns the part of the program that a function's code depends on, and the function's number in that part.
-    /// Programs that have a part in common can share its code. `None` means that the code is not shared.
+    /// Returns the part of the program that a function's code depends on, such as its module, and the function's number
+    /// in that part. Programs that have a part in common can share its code. `None` means that the code is not shared.
     fn shared_part(&self, _function: u32) -> Option<(Arc<dyn Any + Send + Sync>, u32)> {
         None
     }
@@ -111,7 +111,8 @@ pub struct LiftOptions {
     /// The most bytecode instructions that a function may have, without its inlined callees. `None` selects the
     /// default.
     pub largest_function: Option<u32>,
-    /// Whether [`Varying`] numbers are loaded from a table, so that other scripts can share the code.
+    /// Whether the numbers that differ between copies of a function ([`Varying`]) are loaded from a table, so that
+    /// other scripts can share the code.
     pub is_shared: bool,
     /// Whether code that is not likely to be hot is to be small rather than fast. That is so in an object file, which
     /// has all the functions of a game, while the JIT gets only those that run.
@@ -150,7 +151,7 @@ pub trait Dialect: Sized {
         false
     }
 
-    /// Emits the condition under which the driver may use the entry point at a position, if the code there relies on
+    /// Emits the condition under which the runtime may use the entry point at a position, if the code there relies on
     /// more than the height.
     fn entry_condition(
         &self,
@@ -207,7 +208,7 @@ pub struct Lifter<O> {
     dispatch: Vec<Edge>,
     /// The retry entry points, each with its edge and the helper that it calls. They are numbered after all others.
     retries: Vec<(EntryPoint, Edge, Helper)>,
-    /// The most slots that any path uses above the point of its last test for room.
+    /// The most slots that any path uses above the point where it last tested that the slot stack has room.
     reach: i32,
     /// A placeholder for the final `reach` in bytes, which guards use. It becomes a constant when lifting ends.
     reach_bytes: Value,
@@ -228,7 +229,7 @@ pub struct Lifter<O> {
     /// The paths that the instruction being lifted has sent elsewhere, each with its target position.
     forks: Vec<(Path<O>, u32)>,
     table: Option<Table>,
-    /// In an unnumbered function, the run-time number of the first function of its module.
+    /// In a function from [`Self::unnumbered`], the run-time number of the first function of its module.
     first_number: Option<Value>,
 }
 
@@ -304,7 +305,8 @@ impl<O: Operand> Lifter<O> {
         lifter
     }
 
-    /// Returns the number that a function has when the code runs.
+    /// Returns a value with the run-time number of `function`. It is a constant, unless the code is shared between
+    /// scripts or programs that number the function differently.
     pub fn number_of(&mut self, function: u32) -> Value {
         match self.first_number {
             Some(first) => self.binary_const(BinaryOp::Add, first, function.into()),
@@ -361,7 +363,8 @@ impl<O: Operand> Lifter<O> {
         self.reach = self.reach.max(self.stack.ceiling());
     }
 
-    /// Makes the stack `count` slots higher, with whatever memory holds there.
+    /// Raises the stack by `count` slots without initialising them. The new slots keep their current contents in
+    /// memory.
     pub fn grow(&mut self, count: u32) {
         self.stack.grow(&mut self.builder, count);
         self.reach = self.reach.max(self.stack.ceiling());
@@ -387,7 +390,8 @@ impl<O: Operand> Lifter<O> {
         self.binary(BinaryOp::Sub, top, base)
     }
 
-    /// Makes the frame `height` slots high, with whatever memory holds there.
+    /// Sets the frame's height to `height` slots, and discards all operands that exist only at compile time. No store
+    /// is emitted, so each slot keeps its current contents in memory.
     pub fn set_height(&mut self, height: u32) {
         self.leave_only([]);
         self.grow(height);
@@ -398,7 +402,7 @@ impl<O: Operand> Lifter<O> {
         self.stack.materialize(&mut self.builder);
     }
 
-    /// Replaces all of the frame's slots by `results`, which must not be in memory.
+    /// Replaces all of the frame's slots by `results`, none of which may be [`Operand::IN_MEMORY`].
     pub fn leave_only(&mut self, results: impl IntoIterator<Item = O>) {
         self.stack = OperandStack::at(self.activation.base, 0);
         for result in results {
@@ -441,7 +445,7 @@ impl<O: Operand> Lifter<O> {
         Place::new(Region::FRAMES, Function::FRAME, above as usize * size_of::<Frame>() + offset)
     }
 
-    /// Charges for several bytecode instructions that are lifted as one. Call it in place of [`Self::charge`].
+    /// Subtracts fuel for several bytecode instructions that are lifted as one. Call it in place of [`Self::charge`].
     pub fn charge_for(&mut self, instructions: u32) {
         for _ in 0..instructions {
             self.charged = false;
@@ -449,8 +453,8 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
-    /// Charges for the instruction being lifted, unless that has been done. Afterwards, no side exit may leave that
-    /// instruction to the interpreter.
+    /// Subtracts fuel for the instruction being lifted, unless that has been done. Afterwards, no side exit may leave
+    /// that instruction to the interpreter.
     pub fn charge(&mut self) {
         if !std::mem::replace(&mut self.charged, true) {
             self.builder.charge(self.activation.function);

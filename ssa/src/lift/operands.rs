@@ -16,7 +16,7 @@ const MAX_VIRTUAL: usize = 32;
 
 /// What a VM knows of one slot's contents at compile time.
 pub trait Operand: Copy + PartialEq {
-    /// A slot of which nothing is known: whatever matters of it is in memory.
+    /// The operand for a slot of which nothing is known at compile time. Its value must be loaded from the slot.
     const IN_MEMORY: Self;
 
     /// The size of a slot in bytes: a power of two, and at least 4.
@@ -31,9 +31,9 @@ pub trait Operand: Copy + PartialEq {
         self
     }
 
-    /// Returns the operand as the driver would find it in its slot, on joining the code after a call. The lifter guards
-    /// that the slot holds each word that is returned as a constant. `is_result` says that the call has just left this
-    /// operand.
+    /// Returns the description of this operand at an entry point just after a call, where the operand is in `slot` and
+    /// no SSA value is available. The lifter guards that the slot holds each word that is returned as a constant.
+    /// `is_result` says that the call has just left this operand.
     fn reload(self, _builder: &mut Builder, _slot: Slot, _is_result: bool) -> Self {
         Self::IN_MEMORY
     }
@@ -109,6 +109,8 @@ pub(super) struct Anchor {
 }
 
 impl Anchor {
+    /// Creates the anchor at the slot with the run-time `index`, and emits the computation of its address. `slots` is
+    /// the address of the slot stack.
     pub(super) fn new<O: Operand>(
         builder: &mut Builder,
         slots: Value,
@@ -139,7 +141,7 @@ pub struct OperandStack<O> {
 }
 
 impl<O: Operand> OperandStack<O> {
-    /// Returns a stack that is all in memory, and ends `floor` slots above `anchor`.
+    /// Returns a stack that is all in memory, and ends `floor` slots above the reference point `anchor`.
     pub(super) fn at(anchor: Anchor, floor: i32) -> Self {
         Self { anchor, floor, items: SmallVec::new() }
     }
@@ -195,22 +197,27 @@ impl<O: Operand> OperandStack<O> {
         }
     }
 
-    /// Returns the number of slots above the anchor.
+    /// Returns the number of slots above the [`Anchor`].
     fn len(&self) -> i32 {
         self.floor + self.items.len() as i32
     }
 
+    /// Returns the slot that is `offset` slots above the [`Anchor`]. If the anchor's height is only a lower bound, the
+    /// slot is marked as guarded, so that no pass reads it early.
     fn slot(&self, offset: i32) -> Slot {
         let guarded = matches!(self.anchor.height, Height::AtLeast(_));
         Slot { address: self.anchor.address, offset: offset * O::SIZE as i32, guarded }
     }
 
+    /// Returns the operand that is `offset` slots above the [`Anchor`], and its slot. An operand below the virtual part
+    /// of the stack is [`Operand::IN_MEMORY`].
     fn at_offset(&self, offset: i32) -> (O, Slot) {
         let item = usize::try_from(offset - self.floor).ok().map(|index| self.items[index]);
         (item.map_or(O::IN_MEMORY, |item| item.operand), self.slot(offset))
     }
 
-    /// Returns an upper bound on the slots between the point of the last test for room and the top of the stack.
+    /// Returns an upper bound on the slots between the point where the code last tested that the slot stack has room
+    /// and the top of the stack.
     pub(super) fn ceiling(&self) -> i32 {
         self.anchor.ceiling + self.len()
     }
@@ -232,10 +239,13 @@ impl<O: Operand> OperandStack<O> {
         function.as_sum(address).map_or(address, |(base, _)| base) == Function::SLOTS
     }
 
+    /// Returns whether the virtual part of the stack is empty, so that every operand is only in its slot.
     pub(super) fn is_all_in_memory(&self) -> bool {
         self.items.is_empty()
     }
 
+    /// Pushes an operand without storing it. If [`MAX_VIRTUAL`] operands are tracked already, the lower half of them is
+    /// spilled first.
     pub(super) fn push(&mut self, builder: &mut Builder, operand: O) {
         if self.items.len() == MAX_VIRTUAL {
             self.forget_below(builder, self.floor + MAX_VIRTUAL as i32 / 2);
@@ -243,11 +253,14 @@ impl<O: Operand> OperandStack<O> {
         self.items.push(Item { operand, stored: false });
     }
 
+    /// Spills all operands, and raises the stack by `count` slots, which keep their current contents in memory.
     pub(super) fn grow(&mut self, builder: &mut Builder, count: u32) {
         self.forget_below(builder, self.len());
         self.floor += count as i32;
     }
 
+    /// Replaces the operand at `index` from the frame's base. If that slot is below the virtual part of the stack, the
+    /// operand is stored at once.
     pub(super) fn set(&mut self, builder: &mut Builder, index: i32, operand: O) {
         match usize::try_from(index - self.floor) {
             Ok(index) => self.items[index] = Item { operand, stored: false },
@@ -259,6 +272,7 @@ impl<O: Operand> OperandStack<O> {
         }
     }
 
+    /// Emits the loads that any lazy operands have deferred.
     pub(super) fn materialize(&mut self, builder: &mut Builder) {
         for item in &mut self.items {
             item.operand = item.operand.materialize(builder);
@@ -302,8 +316,8 @@ impl<O: Operand> OperandStack<O> {
         }
     }
 
-    /// Returns the stack as a side entry point finds it in memory, and the conditions that must be guarded for that to
-    /// be right. The top `results` operands have been left by a call.
+    /// Returns the stack as it is found in memory at an entry point just after a call, and the conditions that must be
+    /// guarded for that to be right. The top `results` operands have been left by a call.
     pub(super) fn reloaded(&self, builder: &mut Builder, results: u32) -> (Self, Vec<Value>) {
         let mut stack = self.clone();
         let mut conditions = Vec::new();
@@ -414,6 +428,7 @@ pub struct Join<'a> {
 }
 
 impl<'a> Join<'a> {
+    /// Creates the block in which the unterminated blocks `sources` will meet. [`Self::finish`] emits their jumps.
     pub(super) fn new(builder: &'a mut Builder, sources: impl Iterator<Item = Block>) -> Self {
         let target = builder.function.add_block();
         let sources = sources.map(|source| (source, Edge::to(target))).collect();

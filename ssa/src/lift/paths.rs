@@ -99,8 +99,8 @@ impl<O: Operand> Lifter<O> {
         result
     }
 
-    /// Charges the instruction and materialises the operands. Call it before paths split, if one of them calls the
-    /// host.
+    /// Subtracts fuel for the instruction, and emits the loads that lazy operands have deferred. Call it before paths
+    /// split, if one of them calls the host.
     pub fn prepare_for_rare_call(&mut self) {
         self.charge();
         self.materialize();

@@ -10,7 +10,8 @@ use scriptlift_runtime::abi::{Frame, Link};
 use super::{Lifter, Operand};
 use crate::{Builder, Function, Place, Region, Type, Value};
 
-/// The kinds of number that depend on where in a script a function is.
+/// The kinds of number that differ between the copies of one function in several scripts. Code that the copies share
+/// loads such numbers from each copy's table of constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Varying {
     /// A bytecode position.
@@ -41,7 +42,9 @@ impl Table {
 }
 
 impl<O: Operand> Lifter<O> {
-    /// Returns `word` as a constant, or in shared code as a load from the function's table of constants.
+    /// Returns a value for `word`, a number that may differ between the copies of this function in several scripts. It
+    /// is a constant, or in [shared code](crate::LiftOptions::is_shared) a load from the function's table of constants.
+    /// Equal words of one `kind` share a table entry.
     pub fn varying(&mut self, kind: Varying, word: u32) -> Value {
         let Some(Table { address, indices }) = &mut self.table else { return self.word(word) };
         let words = &mut self.builder.function.table;

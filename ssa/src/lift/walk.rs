@@ -86,6 +86,7 @@ impl<O: Operand> Lifter<O> {
         }
     }
 
+    /// Returns the most bytecode instructions that the function may have, not counting inlined callees.
     fn largest_function(&self) -> u32 {
         self.options.largest_function.unwrap_or(DEFAULT_FUNCTION_INSTRUCTIONS)
     }

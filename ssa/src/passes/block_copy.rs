@@ -8,6 +8,8 @@ use crate::{Block, Def, Function, Inst, Place, Type, Value};
 
 const WORDS: usize = 4;
 
+/// Replaces each four stores that copy sixteen adjacent bytes by one wide load and store. It applies only in a function
+/// that is optimised for size, and not in hot loops.
 pub(super) fn run(function: &mut Function) {
     if !function.is_compact {
         return;
@@ -62,6 +64,7 @@ fn widen_copies(
     contents
 }
 
+/// Returns the place and the stored value, if `value` is a store instruction.
 fn as_store(function: &Function, value: Value) -> Option<(Place, Value)> {
     match *function.as_inst(value)? {
         Inst::Store(place, stored) => Some((place, stored)),

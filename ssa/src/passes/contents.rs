@@ -19,6 +19,8 @@ impl Contents {
         contents
     }
 
+    /// Records that `place` holds the bits of `value`, and forgets the oldest place if too many are tracked. Constants
+    /// and places in fixed memory are not recorded.
     fn insert(&mut self, function: &Function, place: Place, value: Value) {
         if function.as_const(value).is_none() && place.region != Region::FIXED {
             if self.0.len() == MAX_TRACKED {

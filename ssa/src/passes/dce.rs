@@ -3,6 +3,7 @@
 
 use crate::{Function, Inst, Value};
 
+/// Removes the instructions and block parameters that no side effect or terminator depends on.
 pub(super) fn run(function: &mut Function) {
     let incoming = function.incoming();
     let def_blocks = function.def_blocks();

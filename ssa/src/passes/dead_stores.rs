@@ -5,6 +5,7 @@ use crate::{Function, Inst, Place};
 /// The most overwritten places that are tracked at once.
 const MAX_TRACKED: usize = 32;
 
+/// Removes each store that a later store in the same block overwrites before anything can read it.
 pub(super) fn run(function: &mut Function) {
     for block in function.layout.clone() {
         let mut overwritten: Vec<Place> = Vec::new();

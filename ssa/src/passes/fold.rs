@@ -4,6 +4,8 @@ use super::simplify_cfg::drop_unreachable;
 use crate::uses::Rewrite;
 use crate::{BinaryOp, Comparison, Function, Inst, Place, Terminator, Type, Value};
 
+/// Folds constants and applies algebraic identities throughout a function, and then removes the blocks that have become
+/// unreachable.
 pub(super) fn run(function: &mut Function) {
     for block in function.layout.clone() {
         function.rewrite(block, |function, value, inst| {

@@ -27,10 +27,12 @@ type Access = (Place, Type);
 struct Known(Vec<(Access, Value)>);
 
 impl Known {
+    /// Returns the value that a place is known to hold when it is read as the given type.
     fn get(&self, access: Access) -> Option<Value> {
         self.0.iter().find(|(known, _)| *known == access).map(|&(_, value)| value)
     }
 
+    /// Records the value that a place holds, and forgets the oldest place if too many are tracked.
     fn insert(&mut self, access: Access, value: Value) {
         if self.0.len() == MAX_KNOWN {
             self.0.remove(0);
@@ -50,6 +52,8 @@ struct Forwarding {
     carried: Vec<(Block, Access)>,
 }
 
+/// Replaces loads by the values of earlier stores or loads, and removes stores that write what is already there. Adds
+/// block parameters to carry known values across merges and around loops.
 pub(super) fn run(function: &mut Function) {
     let mut pass = Forwarding {
         incoming: function.incoming(),
@@ -130,7 +134,8 @@ impl Forwarding {
         known
     }
 
-    /// Returns the ranks of the blocks that lead back to `header`. For a very large loop it returns only some of them.
+    /// Returns the layout indices of the blocks that lead back to `header`. For a very large loop it returns only some
+    /// of them.
     fn loop_body(&self, header: Block, layout: &[Block]) -> BTreeSet<usize> {
         let first = self.ranks[header.index()];
         let mut body = BTreeSet::from([first]);

@@ -7,6 +7,8 @@
 
 use crate::{Block, Def, Function, Inst, Terminator, Type};
 
+/// Fills in how much fuel each test needs, and then merges the subtractions from the fuel by moving them as late as
+/// possible.
 pub(super) fn run(function: &mut Function) {
     set_fuel_tests(function);
     defer_charges(function);
@@ -46,7 +48,8 @@ fn set_fuel_tests(function: &mut Function) {
     }
 }
 
-/// Moves each charge forward, to the next call, return, side exit or edge that needs the true figure.
+/// Moves each charge (a subtraction from the fuel) forward, to the next call, return, side exit or edge that needs the
+/// true figure.
 fn defer_charges(function: &mut Function) {
     let incoming = function.incoming();
     let headers = function.loop_headers();

@@ -21,6 +21,7 @@ enum Key {
     Guard(Value),
 }
 
+/// Removes each pure instruction or guard that is dominated by an equal one.
 pub(super) fn run(function: &mut Function) {
     let dominators = Dominators::new(function);
     let mut seen: HashMap<Key, SmallVec<[(Value, Block); 2]>> = HashMap::new();

@@ -13,12 +13,16 @@ const MAX_BLOCKS: usize = 256;
 /// The longest chain of instructions that a hoisted condition may depend on.
 const MAX_DEPTH: u32 = 12;
 
+/// The analyses that guard hoisting uses: dominators, each block's index in the layout, and each value's defining
+/// block.
 struct Hoisting {
     dominators: Dominators,
     ranks: Vec<usize>,
     def_blocks: Vec<Option<Block>>,
 }
 
+/// Moves each guard whose condition is loop-invariant, and which runs in every iteration, to its loop's preheader. It
+/// does nothing in a function that is not likely to be hot.
 pub(super) fn run(function: &mut Function) {
     if !function.may_be_hot {
         return;
@@ -79,6 +83,7 @@ impl Hoisting {
         is_usable.then(|| (**exit).clone())
     }
 
+    /// Returns whether `value` is defined in one of the loop's blocks.
     fn is_inside(&self, the_loop: &Loop, value: Value) -> bool {
         self.def_blocks[value.index()]
             .is_some_and(|def_block| the_loop.ranks.contains(&self.ranks[def_block.index()]))

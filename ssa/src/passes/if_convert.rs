@@ -22,12 +22,14 @@ struct Arm {
     onward: Edge,
 }
 
+/// The state of if-conversion for one function.
 struct Conversion {
     /// The number of edges that lead to each block.
     predecessor_counts: Vec<usize>,
     def_blocks: Vec<Option<Block>>,
 }
 
+/// Replaces branches with short arms by selects, except in cold blocks.
 pub(super) fn run(function: &mut Function) {
     let predecessor_counts = function.incoming().iter().map(|edges| edges.len()).collect();
     let mut pass = Conversion { predecessor_counts, def_blocks: function.def_blocks() };
@@ -209,6 +211,7 @@ impl Conversion {
 }
 
 impl Arm {
+    /// Returns the value that this arm stores to `place`, if it stores there.
     fn stored(&self, place: Place) -> Option<Value> {
         self.stores.iter().find(|&&(other, _)| other == place).map(|&(_, value)| value)
     }

@@ -14,6 +14,8 @@ const MAX_HOPS: usize = 8;
 /// The most instructions in a block that is skipped.
 const MAX_BODY: usize = 8;
 
+/// Redirects each edge past the blocks that have no side effect and whose successor is known on that edge. Loop
+/// preheaders are never skipped.
 pub(super) fn run(function: &mut Function) {
     let mut skippable = skippable_blocks(function);
     for block in preheaders(function) {

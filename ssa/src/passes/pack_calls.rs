@@ -13,6 +13,8 @@ use crate::{Block, Def, Function, Inst, Place, Region, Value};
 /// The most instructions before a call that are searched for its stores.
 const MAX_SEARCHED: usize = 32;
 
+/// Replaces calls, and the stores that set them up, by [packed calls](PackedState) where it can. It applies only in a
+/// function that is optimised for size, to the blocks that are neither hot nor cold.
 pub(super) fn run(function: &mut Function) {
     if !function.is_compact {
         return;
@@ -64,6 +66,7 @@ fn pack(function: &Function, block: Block, call: Value) -> Option<(Inst, Vec<Val
     Some((packed, setup.taken))
 }
 
+/// Returns the place that is `offset` bytes from the start of the function's own frame record.
 fn frame_field(offset: usize) -> Place {
     Place::new(Region::FRAMES, Function::FRAME, offset)
 }
@@ -84,7 +87,8 @@ impl<'a> Setup<'a> {
         })
     }
 
-    /// Takes the last store to a place, and returns its value, unless something after it may use the place.
+    /// Marks the last store to `wanted` as replaced by the packed call, and returns the stored value. Returns `None` if
+    /// there is no such store, or if a later access may alias the place.
     fn take_store(&mut self, wanted: Place) -> Option<Value> {
         for (value, inst) in self.latest() {
             match *inst {
@@ -101,11 +105,15 @@ impl<'a> Setup<'a> {
         None
     }
 
+    /// Marks the last store to `place` as replaced by the packed call, and returns the constant that it stores. Returns
+    /// `None` if there is no such store of a constant.
     fn take_constant(&mut self, place: Place) -> Option<i64> {
         self.function.as_const(self.take_store(place)?)
     }
 
-    /// Takes the store of a slot's index, and returns how far that slot is above the frame's base.
+    /// Marks the last store to `place` as replaced by the packed call. It must store the index of a slot, and the
+    /// result is how far that slot is above the frame's base. Returns `None` otherwise, or if that does not fit in a
+    /// byte.
     fn take_slot_index(&mut self, place: Place) -> Option<u8> {
         let index = self.take_store(place)?;
         match self.function.as_sum(index).unwrap_or((index, 0)) {
@@ -114,7 +122,9 @@ impl<'a> Setup<'a> {
         }
     }
 
-    /// Takes the position, the height and the charge. Returns them packed, and the height.
+    /// Marks the stores of the frame's position and of the stack height, and the subtractions from the fuel, as
+    /// replaced by the packed call. Returns the three packed in one word, and also the height alone. Returns `None` if
+    /// a store is missing or a number does not fit.
     fn take_state(&mut self) -> Option<(PackedState, u8)> {
         let position = self.take_constant(frame_field(offset_of!(Frame, position)))?;
         let height = Place::new(Region::CONTEXT, Function::CONTEXT, offset_of!(Context, height));

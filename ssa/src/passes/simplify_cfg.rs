@@ -3,6 +3,8 @@
 
 use crate::{Def, Function, Inst, Terminator, Type};
 
+/// Removes the block parameters that always get one value, and merges each block that only one jump reaches into its
+/// predecessor.
 pub(super) fn run(function: &mut Function) {
     let has_dropped = drop_constant_params(function);
     join_chains(function);

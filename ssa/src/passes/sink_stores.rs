@@ -18,6 +18,8 @@ const MAX_BLOCKS: usize = 256;
 /// Delayed stores, each a place and the value to write there.
 type Pending = Vec<(Place, Value)>;
 
+/// The state of store sinking for one function. `at_start` and `at_end` hold the stores that are still delayed at the
+/// start and at the end of each block.
 struct Sinking {
     incoming: Vec<IncomingEdges>,
     def_blocks: Vec<Option<Block>>,
@@ -37,6 +39,8 @@ struct LoopStores {
     last: HashMap<Place, Value>,
 }
 
+/// Delays the stores in loops for as long as nothing can read their places, and adds them to the side exits on the way.
+/// It does nothing in a function that is not likely to be hot.
 pub(super) fn run(function: &mut Function) {
     if !function.may_be_hot {
         return;
@@ -66,11 +70,12 @@ pub(super) fn run(function: &mut Function) {
     pass.store_on_edges(function);
 }
 
+/// Returns the value that `stores` has for exactly this place, if any.
 fn find(stores: &[(Place, Value)], place: Place) -> Option<Value> {
     stores.iter().find(|&&(other, _)| other == place).map(|&(_, value)| value)
 }
 
-/// Appends to a block the pending stores that `is_due` picks.
+/// Appends to a block the delayed stores whose places `is_due` accepts, and removes them from `pending`.
 fn flush(
     function: &mut Function,
     block: Block,
@@ -82,6 +87,7 @@ fn flush(
     }
 }
 
+/// Returns whether an instruction calls a helper, the host or a script function, any of which may read memory.
 fn is_call(inst: &Inst) -> bool {
     matches!(inst, Inst::Helper(..) | Inst::HostCall(_) | Inst::Call(_))
 }
@@ -126,12 +132,14 @@ impl Sinking {
 
     /// Returns whether a store of `value` to `place` can be made at any later point.
     fn may_delay(&self, function: &Function, place: Place, value: Value) -> bool {
-        // The driver reads the context and the frames before it applies an exit's row.
+        // The runtime reads the context and the frames before it applies an exit's row of the site table.
         function.is_always_accessible(place, &self.def_blocks)
             && ![Region::CONTEXT, Region::FRAMES].contains(&place.region)
             && function.type_of(value) != Type::I64
     }
 
+    /// Returns the stores that are still delayed at the start of `block`. At a loop header they are those that the loop
+    /// carries. At any other merge in a loop, they are those whose values are known there.
     fn pending_at_start(&self, function: &Function, block: Block) -> Pending {
         let innermost = self.innermost[block.index()].map(|index| &self.loops[index]);
         if let Some(stores) = innermost.filter(|stores| stores.header == block) {

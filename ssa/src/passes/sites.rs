@@ -24,6 +24,8 @@ struct State {
     is_exact: bool,
 }
 
+/// Builds the function's [site table](scriptlift_runtime::sites). Moves into its rows the stores of side exits, and the
+/// stores that precede calls in cold blocks.
 pub(super) fn run(function: &mut Function) {
     let incoming = function.incoming();
     let headers = function.loop_headers();
@@ -73,8 +75,9 @@ pub(super) fn run(function: &mut Function) {
     function.sites = table.finish();
 }
 
-/// Turns a host call or an ordinary call, which is about to be appended to `block`, into a call at a site. The stores
-/// before it move to the site's row. Any other instruction is left as it is.
+/// Turns a host call or an ordinary call, which is about to be appended to `block`, into a call through the [site
+/// table](scriptlift_runtime::sites). The stores before it move to a new row of `table`. Any other instruction is left
+/// as it is.
 fn move_call_to_site(
     function: &mut Function,
     block: Block,
@@ -102,6 +105,7 @@ fn move_call_to_site(
 }
 
 impl State {
+    /// Updates what is known for the instruction `inst`, whose result is `value`.
     fn note(&mut self, function: &Function, value: Value, inst: &Inst) {
         self.contents.note(function, value, inst);
         self.is_exact = match inst {
@@ -111,12 +115,14 @@ impl State {
     }
 }
 
-/// Returns a row without stores. `action` is the reason of a side exit, or the index of a host call's helper.
+/// Returns a row of the site table without stores. `action` is the reason of a side exit, or the index of a host call's
+/// helper.
 fn new_row(action: u32, frames_above: u32) -> Row {
     Row { action: action as u8, frames_above: frames_above as u8, ..Row::default() }
 }
 
-/// Returns how a row can obtain `value` without reading any of the places that are `written`, if it can.
+/// Returns how a row of the site table can obtain `value` without reading any of the places that are `written`, if it
+/// can.
 fn source(
     function: &Function,
     contents: &Contents,
@@ -146,7 +152,7 @@ fn source(
         .map(Source::Copy)
 }
 
-/// Returns the word by which a row names `place`, if a row can name it.
+/// Returns the word by which a row of the site table names `place`, if a row can name it.
 fn word_of(function: &Function, place: Place) -> Option<Word> {
     let area = match place.base {
         Function::SLOTS => Area::Slots,
@@ -159,7 +165,7 @@ fn word_of(function: &Function, place: Place) -> Option<Word> {
     (place.offset % 4 == 0).then_some(Word { area, index: place.offset / 4 })
 }
 
-/// Moves stores into a row, from the last to the first.
+/// Moves stores into a row of the site table, from the last to the first.
 struct Mover<'a> {
     function: &'a Function,
     contents: &'a Contents,
@@ -173,6 +179,8 @@ struct Mover<'a> {
 }
 
 impl<'a> Mover<'a> {
+    /// Starts moving stores into `row`. `contents` is what memory is known to hold. `written` has the places of all the
+    /// stores, from which the row must not copy.
     fn new(
         function: &'a Function,
         contents: &'a Contents,
@@ -194,6 +202,8 @@ impl<'a> Mover<'a> {
         is_taken
     }
 
+    /// Adds the store of `value` to `place` to the row. Returns `false` if a row cannot name the place or obtain the
+    /// value.
     fn add_to_row(&mut self, place: Place, value: Value) -> bool {
         let to = word_of(self.function, place).filter(|&to| Row::can_write(to));
         let from = source(self.function, self.contents, value, &self.written);
@@ -203,8 +213,8 @@ impl<'a> Mover<'a> {
     }
 }
 
-/// Moves as much as possible of a side exit's snapshot into a new row, together with its charge and its count of
-/// frames. An exit without a snapshot gets no row.
+/// Moves as much as possible of a side exit's snapshot into a new row of the site table, together with its charge and
+/// its count of frames. An exit without a snapshot gets no row.
 fn take_snapshot(
     function: &Function,
     contents: &Contents,
@@ -229,7 +239,7 @@ fn take_snapshot(
     exit.site = Some(table.add(row));
 }
 
-/// Appends the stores that put a helper's arguments where a site's call finds them.
+/// Appends the stores that put a helper's arguments in the context, where a call through the site table finds them.
 fn store_arguments(function: &mut Function, block: Block, args: &[Value]) {
     for (index, &arg) in args.iter().enumerate() {
         let offset = offset_of!(Context, arguments) + index * size_of::<u32>();

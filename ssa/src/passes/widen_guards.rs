@@ -24,6 +24,7 @@ struct Group {
     places: Vec<Place>,
 }
 
+/// Merges the guards in each cold block that test words of the same table in the same way.
 pub(super) fn run(function: &mut Function) {
     let is_cold = function.cold_blocks();
     for block in function.layout.clone() {

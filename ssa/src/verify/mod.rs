@@ -40,10 +40,12 @@ pub fn verify(function: &Function) -> Result<(), VerifyError> {
 
 type Checked = Result<(), &'static str>;
 
+/// Returns `problem` as an error unless `holds` is true.
 fn require(holds: bool, problem: &'static str) -> Checked {
     if holds { Ok(()) } else { Err(problem) }
 }
 
+/// The state of verifying one function, whose blocks are visited in layout order.
 struct Verifier<'a> {
     function: &'a Function,
     dominators: Dominators,
@@ -117,6 +119,8 @@ impl Verifier<'_> {
         require(matches!(first, Some(Inst::CheckFuel(..))), "a loop does not test its fuel")
     }
 
+    /// Returns whether `operand` may be used in `block`: it is a constant or an input, or its definition has been
+    /// visited and dominates the block.
     fn is_available(&self, operand: Value, block: Block) -> bool {
         match self.function[operand] {
             Def::Const(_) | Def::Input(_) => true,
@@ -164,11 +168,13 @@ impl Verifier<'_> {
         }
     }
 
+    /// Checks that a helper's arguments are all `i32`, and that there are not too many.
     fn arguments(&self, args: &[Value]) -> Checked {
         require(args.len() <= MAX_HELPER_ARGUMENTS, "a helper has too many arguments")?;
         args.iter().try_for_each(|&arg| self.require_type(arg, Type::I32))
     }
 
+    /// Checks that `value` has the type `ty`.
     fn require_type(&self, value: Value, ty: Type) -> Checked {
         require(self.function.type_of(value) == ty, "an operand has the wrong type")
     }
