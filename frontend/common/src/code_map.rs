@@ -12,7 +12,8 @@ pub struct MappedInstruction {
 }
 
 impl MappedInstruction {
-    /// Returns how often the instruction has run, given a machine's hits.
+    /// Returns how often the instruction has run. `hits` is a machine's table of execution counts, one for each
+    /// instruction.
     pub fn hits_in(self, hits: &[u64]) -> u64 {
         hits.get(self.index as usize).copied().unwrap_or(0)
     }

@@ -42,6 +42,7 @@ macro_rules! debugging {
         }
 
         impl<H> Break<H> {
+            /// Casts a reference to a store into one to the `Break` that transparently wraps it.
             #[ref_cast::ref_cast_custom]
             fn wrap_mut(store: &mut Store<H>) -> &mut Self;
 

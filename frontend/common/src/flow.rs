@@ -71,7 +71,9 @@ pub struct Solution<F> {
 /// Computes the facts of the function that starts at `start` with the fact `initial`. `step` turns the fact before the
 /// instruction at a position into the fact after it, and returns the instruction's successors.
 ///
-/// The host's limit on a function's size is left to the lifter, so that no verdict depends on it.
+/// An error says where and why the function is irregular, which means that it cannot be analysed and is only
+/// interpreted. The host's limit on a function's size is checked later, during the translation to SSA, so that the
+/// result here does not depend on it.
 pub fn solve<F: Fact, S: IntoIterator<Item = Option<u32>>>(
     start: u32,
     initial: F,
@@ -167,8 +169,8 @@ impl<F: Fact> Solution<F> {
 /// The cause that [`mark_callers_irregular`] gives.
 pub const CALLS_IRREGULAR: Cause = "calls an irregular function";
 
-/// Marks as irregular every function that calls an irregular one, directly or indirectly. `verdicts` has each
-/// function's analysis. `callers` has, for each function, the caller and the position of each call of it.
+/// Marks as irregular (not compilable) every function that calls an irregular one, directly or indirectly. `verdicts`
+/// has each function's analysis. `callers` has, for each function, the caller and the position of each call of it.
 pub fn mark_callers_irregular<T>(
     verdicts: &mut [Result<T, Irregular>],
     callers: &[Vec<(u32, u32)>],

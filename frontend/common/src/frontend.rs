@@ -116,8 +116,9 @@ pub trait Frontend: Bytecode + Sized {
     /// Returns the names of the host functions that the code calls.
     fn host_calls(&self) -> Vec<Text>;
 
-    /// Returns the program with the stand-in host's promises applied, in a VM whose hosts can make promises about their
-    /// functions.
+    /// Returns the program prepared for the stand-in host, which is the command line's substitute for a game. In some
+    /// VMs a host can declare properties of its functions for the compiler to rely on, and this adds the stand-in's
+    /// declarations.
     fn for_standin(self) -> Self {
         self
     }
@@ -137,7 +138,7 @@ pub trait Frontend: Bytecode + Sized {
         Err(format!("a machine of {} cannot be replayed", Self::NAME))
     }
 
-    /// Runs a module against the stand-in host, which prints to `sink`.
+    /// Runs a module against the stand-in host, which is the command line's substitute for a game. It prints to `sink`.
     fn run(module: &Module<Self>, options: &RunOptions, sink: Sink) -> Result<RunReport, RunError>;
 }
 

@@ -41,27 +41,33 @@ macro_rules! handles {
         }
 
         impl<H> Store<H> {
+            /// Casts a slice of exactly one state into the `Store` that transparently wraps it.
             #[ref_cast::ref_cast_custom]
             fn wrap(state: &[$State<H>]) -> &Self;
 
+            /// Casts a mutable slice of exactly one state into the `Store` that transparently wraps it.
             #[ref_cast::ref_cast_custom]
             fn wrap_mut(state: &mut [$State<H>]) -> &mut Self;
 
+            /// Returns the host's view of a machine's internal state.
             #[inline]
             pub(crate) fn of(state: &$State<H>) -> &Self {
                 Self::wrap(std::slice::from_ref(state))
             }
 
+            /// Returns the host's mutable view of a machine's internal state.
             #[inline]
             pub(crate) fn of_mut(state: &mut $State<H>) -> &mut Self {
                 Self::wrap_mut(std::slice::from_mut(state))
             }
 
+            /// Returns the machine's internal state, which is the only element of the wrapped slice.
             #[inline]
             pub(crate) fn state(&self) -> &$State<H> {
                 &self.0[0]
             }
 
+            /// Returns the machine's internal state, which is the only element of the wrapped slice, mutably.
             #[inline]
             pub(crate) fn state_mut(&mut self) -> &mut $State<H> {
                 &mut self.0[0]
@@ -90,7 +96,8 @@ macro_rules! handles {
                 *self.state().core.limits()
             }
 
-            /// Replaces the limits. A run that is in progress keeps its budget.
+            /// Replaces the limits. A call into scripts that is in progress keeps the instruction budget with which it
+            /// started.
             pub fn set_limits(&mut self, limits: scriptlift_runtime::Limits) {
                 self.state_mut().core.set_limits(limits);
                 $crate::recording::Recorded::record_limits(self.state());
@@ -129,9 +136,11 @@ macro_rules! handles {
         }
 
         impl<H> Call<H> {
+            /// Casts a reference to a store into one to the `Call` that transparently wraps it.
             #[ref_cast::ref_cast_custom]
             fn wrap_mut(store: &mut Store<H>) -> &mut Self;
 
+            /// Returns the view of a machine's internal state that is passed to a host function.
             #[inline]
             pub(crate) fn of(state: &mut $State<H>) -> &mut Self {
                 Self::wrap_mut(Store::of_mut(state))

@@ -63,6 +63,7 @@ pub trait Parameter<C: HostCall + ?Sized>: Sized {
     #[doc(hidden)]
     const TYPE: C::Type;
 
+    /// Converts the argument at `index` of the host call in progress. The VM must have checked its type.
     #[doc(hidden)]
     fn read(call: &C, index: usize) -> Self;
 }
@@ -72,6 +73,7 @@ pub trait Answer<C: HostCall + ?Sized> {
     #[doc(hidden)]
     const TYPE: Option<C::Type>;
 
+    /// Converts a host function's result to the form in which the VM stores it, or to the call's failure.
     #[doc(hidden)]
     fn write(self, call: &mut C) -> Result<C::Raw, C::Failure>;
 }
@@ -88,6 +90,7 @@ impl<C: HostCall + ?Sized, T: Answer<C>> Answer<C> for Result<T, HostError> {
 /// A closure that can be bound as a host function. It takes the VM's `&mut Call` and up to twelve [`Parameter`]s, and
 /// returns an [`Answer`]. `Signature` is inferred from the closure.
 pub trait HostFunction<C: HostCall + ?Sized, Signature>: Send + Sync + 'static {
+    /// Returns the parameters' types, and the result's type if there is a result.
     #[doc(hidden)]
     fn signature(&self) -> (Vec<C::Type>, Option<C::Type>);
 
@@ -96,6 +99,7 @@ pub trait HostFunction<C: HostCall + ?Sized, Signature>: Send + Sync + 'static {
     #[doc(hidden)]
     fn check<E>(&self, check: impl Fn(usize, C::Type) -> Result<(), E>) -> Result<(), E>;
 
+    /// Reads the arguments from `call`, runs the closure in the host's floating-point mode, and converts its result.
     #[doc(hidden)]
     fn invoke(&self, call: &mut C) -> Result<C::Raw, C::Failure>;
 }
@@ -103,6 +107,7 @@ pub trait HostFunction<C: HostCall + ?Sized, Signature>: Send + Sync + 'static {
 /// The arguments of a call into a script: a tuple of up to twelve things that convert to the VM's
 /// value `V`, or a slice of such values.
 pub trait Arguments<V> {
+    /// Converts the arguments to the VM's values, and passes them to `receive` as a slice. Returns its result.
     #[doc(hidden)]
     fn with<R>(self, receive: impl FnOnce(&[V]) -> R) -> R;
 }
@@ -159,7 +164,8 @@ macro_rules! arities {
 
 arities!([] P0 0 P1 1 P2 2 P3 3 P4 4 P5 5 P6 6 P7 7 P8 8 P9 9 P10 10 P11 11);
 
-/// Makes a host table's entry for `function`. `erase` boxes it as the type of function that the VM calls.
+/// Converts a typed host function to the form that a machine's table of host functions stores: a boxed closure, the
+/// number of its parameters, and whether it has a result. `erase` boxes it as the type of closure that the VM calls.
 pub fn bound<C: HostCall + ?Sized, S, F: HostFunction<C, S>, Erased: ?Sized>(
     function: F,
     erase: impl FnOnce(F) -> Box<Erased>,

@@ -63,6 +63,7 @@ impl LoadLimits {
         self.check_functions(program.own_functions() as usize).map(|()| program)
     }
 
+    /// Fails if a file that defines this many functions is over the limit.
     #[doc(hidden)]
     pub fn check_functions(&self, functions: usize) -> Result<(), LoadError> {
         let most = self.functions as usize;

@@ -16,6 +16,7 @@ pub enum Encoded<O> {
 #[macro_export]
 macro_rules! opcodes {
     ($($byte:literal $name:ident $mnemonic:literal $operand:ident,)*) => {
+        /// An opcode of this VM. Each variant's discriminant is the byte that encodes it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(u8)]
         pub(crate) enum Opcode {
@@ -37,6 +38,7 @@ macro_rules! opcodes {
                 table
             };
 
+            /// Returns the opcode that a byte encodes, if there is one.
             #[inline]
             fn from_byte(byte: u8) -> Option<Self> {
                 Self::BY_BYTE[usize::from(byte)]
@@ -87,16 +89,19 @@ macro_rules! opcodes {
                 addresses.iter().filter_map(opcode).map(Self::mnemonic).collect()
             }
 
+            /// Returns the opcode whose name in listings is `word`, in any letter case.
             pub(crate) fn from_mnemonic(word: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|op| op.mnemonic().eq_ignore_ascii_case(word))
             }
 
+            /// Returns the opcode's name in listings.
             pub(crate) fn mnemonic(self) -> &'static str {
                 match self {
                     $(Self::$name => $mnemonic,)*
                 }
             }
 
+            /// Returns the kind of operand that follows the opcode's byte.
             #[inline]
             pub(crate) const fn operand(self) -> OperandKind {
                 match self {

@@ -15,6 +15,7 @@ pub struct LoadError {
 }
 
 impl LoadError {
+    /// Creates an error for a problem at a byte offset in the file.
     #[doc(hidden)]
     pub fn new(offset: usize, cause: impl Into<String>) -> Self {
         Self { offset, cause: cause.into() }
@@ -182,6 +183,7 @@ impl<'a> Reader<'a> {
         Ok(array)
     }
 
+    /// Returns the error for data that ends in the middle of the field `what`, which starts at the current offset.
     #[cold]
     fn truncated(&self, what: &str) -> LoadError {
         LoadError::new(self.offset, format!("{} ends inside {what}", self.whole))

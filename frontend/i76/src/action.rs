@@ -30,6 +30,7 @@ pub(crate) enum Language {
 }
 
 impl Language {
+    /// Returns the number of arguments that the action takes.
     #[inline]
     pub(crate) const fn arity(self) -> usize {
         match self {
@@ -49,15 +50,16 @@ impl Language {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Language(Language),
-    /// `rand`, which belongs to the language, but can fault and can draw from the host.
+    /// `rand`, which the VM computes itself, but which can fault and can get its number from the host.
     Random,
     /// An action that the host performs, and that has no result.
     Order,
-    /// An action whose result from the host becomes the flag.
+    /// An action whose result from the host becomes the condition flag, which `JZ` tests.
     Predicate,
     /// An action whose result from the host is written to the second argument.
     Finder,
-    /// An order that also sets the mission's end, as many seconds ahead as its first argument says.
+    /// An action that the host performs, and that also sets the mission's end, as many seconds ahead as its first
+    /// argument says.
     End(Outcome),
     /// `playScene`, which links but aborts the game.
     Abort,
@@ -81,19 +83,22 @@ impl Kind {
     }
 }
 
-/// An action, by its number in the stock table. A file's own table may be in any order.
+/// One of the built-in operations that scripts can call, by its number in the table of actions that the game's own
+/// missions have. A file's own table may be in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Action(u8);
 
 impl Action {
-    /// The length of the stock table, which lacks only `playScene`.
+    /// The length of the table of actions in the game's own missions, which lacks only `playScene`.
     pub(crate) const STOCK: usize = 95;
     pub(crate) const COUNT: usize = Self::STOCK + 1;
 
+    /// Returns every action that the game knows, in order of number.
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         (0..Self::COUNT as u8).map(Self)
     }
 
+    /// Returns the action with this number, which must be below [`COUNT`](Self::COUNT).
     #[inline]
     pub(crate) fn numbered(number: u8) -> Self {
         Self(number)
@@ -113,11 +118,13 @@ impl Action {
         ACTIONS[self.number()].0
     }
 
+    /// Returns the number of arguments that the action takes.
     #[inline]
     pub(crate) fn arity(self) -> usize {
         ACTIONS[self.number()].1.into()
     }
 
+    /// Returns the action's class, which says whether the VM or the host performs it, and what it changes.
     #[inline]
     pub(crate) fn kind(self) -> Kind {
         ACTIONS[self.number()].2

@@ -64,8 +64,9 @@ pub(crate) fn examine(program: &Program) -> Examination {
     examination
 }
 
-/// Returns the signature of an action's host function. A predicate's result becomes the flag, and a finder's is written
-/// to one of its arguments.
+/// Returns the signature of the host function for an action. Every parameter is an int. A predicate returns the `bool`
+/// that becomes the condition flag. A finder, which searches for an entity, returns an int that is written to its
+/// second argument.
 fn signature(action: Action) -> Signature {
     let mut signature = Signature::of(vec![Types::named("int"); action.arity()]);
     signature.result = Some(Types::named(match action.kind() {

@@ -72,6 +72,7 @@ pub(crate) struct Record {
     pub(crate) words: [i32; RECORD_WORDS],
 }
 
+/// The seven tables that make up a mission's script, in the order of the file.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tables {
     pub(crate) actions: Vec<Name>,
@@ -112,6 +113,7 @@ impl Mission {
     }
 }
 
+/// A parsed mission file, with all that is needed to write the same bytes again.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Container {
     /// The bytes around the script, or `None` for a bare payload.
@@ -132,6 +134,8 @@ impl Container {
         }
     }
 
+    /// Reads a whole mission file, whose script is in the `FSM` chunk inside its `ADEF` chunk. The bytes around the
+    /// script are kept unparsed.
     pub(crate) fn read_mission(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         if Reader::new(file, limits)?.bytes(MAGIC.len(), "its header")? != MAGIC {
             return Err(LoadError::new(0, "it does not start with the `BWD2` chunk of a mission"));
@@ -148,11 +152,14 @@ impl Container {
         Self::read_payload(Reader::part(file, fsm, "the `FSM` chunk"), Some(mission))
     }
 
+    /// Reads the script's tables from the contents of an `FSM` chunk, which may be empty. `mission` has the bytes
+    /// around that chunk, or is `None` if the file is only its contents.
     fn read_payload(mut reader: Reader<'_>, mission: Option<Mission>) -> Result<Self, LoadError> {
         let tables = if reader.rest().is_empty() { None } else { Some(Tables::read(&mut reader)?) };
         Ok(Self { mission, tables, padding: reader.rest().into() })
     }
 
+    /// Returns the bytes of the file: a whole mission, or only the contents of its `FSM` chunk if `mission` is `None`.
     pub(crate) fn write(&self) -> Vec<u8> {
         let mut payload = self.tables.as_ref().map(Tables::write).unwrap_or_default();
         payload.extend(&self.padding);
@@ -164,6 +171,7 @@ impl Container {
     }
 }
 
+/// Encodes a chunk: its tag, its size including this header, and its payload.
 fn chunk(tag: &[u8; 4], payload: &[u8]) -> Vec<u8> {
     [tag, &((CHUNK_HEADER + payload.len()) as u32).to_le_bytes(), payload].concat()
 }
@@ -197,10 +205,12 @@ fn find_chunk(file: &[u8], list: Range<usize>, wanted: &str) -> Result<Range<usi
 impl Tables {
     const RECORD_BYTES: usize = 8 + 4 * RECORD_WORDS;
 
+    /// Returns whether all seven tables are empty.
     pub(crate) fn is_empty(&self) -> bool {
         self.write() == Self::default().write()
     }
 
+    /// Reads the seven tables, and checks that each state machine names only code and cells (global ints) that exist.
     fn read(reader: &mut Reader<'_>) -> Result<Self, LoadError> {
         let actions = reader.table(NAME_BYTES, "actions", |r| r.array("an action"))?;
         let entities = reader.table(NAME_BYTES + 8, "entities", |r| {
@@ -232,8 +242,8 @@ impl Tables {
         Ok(tables)
     }
 
-    /// Checks that the state machine `index` is within the limit, and that its record names only code and cells that
-    /// exist.
+    /// Checks that the state machine `index` is within the limit, and that its record names only code and cells (global
+    /// ints) that exist.
     fn check(&self, index: usize, record: &Record) -> Result<(), String> {
         let Record { start, arguments, words } = record;
         if index >= MAX_INSTANCES {
@@ -251,11 +261,14 @@ impl Tables {
         }
     }
 
+    /// Encodes the seven tables, in the order of the file.
     fn write(&self) -> Vec<u8> {
+        /// Encodes a table: a 32-bit count, and then each item as `write` encodes it.
         fn table<T>(items: &[T], write: impl Fn(&T) -> Vec<u8>) -> Vec<u8> {
             let count = (items.len() as u32).to_le_bytes();
             count.into_iter().chain(items.iter().flat_map(write)).collect()
         }
+        /// Encodes 32-bit words in little-endian order.
         fn words(words: impl IntoIterator<Item = u32>) -> Vec<u8> {
             words.into_iter().flat_map(u32::to_le_bytes).collect()
         }

@@ -21,7 +21,8 @@ impl Frontend for Program {
         Self::load_with_limits(file, limits)
     }
 
-    /// Loads only a whole mission. A bare payload has no signature, so almost any damaged mission could pass for one.
+    /// Loads only a whole mission. A bare payload has no signature, so almost any damaged mission could be mistaken for
+    /// one.
     fn load_by_extension(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         limits.admit(Self::new(file, Container::read_mission(file, limits)?))
     }

@@ -144,8 +144,8 @@ impl Interpreter for Interp<'_> {
                     }
                 }};
             }
-            /// Computes one of the language's actions. Each has its own arm, so that it is compiled for its own arity
-            /// and effect.
+            /// Computes one of the actions that the VM implements itself, such as `inc`. Each has its own arm, so that
+            /// it is compiled for its own arity and effect.
             macro_rules! compute {
                 ($language:expr, $action:expr; $($name:ident)*) => {
                     match $language {

@@ -68,10 +68,12 @@ enum Argument {
 }
 
 impl Argument {
+    /// Emits a load of the int that the argument refers to.
     fn read(self, lifter: &mut Lifter) -> Value {
         self.access(lifter, |lifter, place| [lifter.load(place)])[0]
     }
 
+    /// Emits a store of `value` to the int that the argument refers to.
     fn write(self, lifter: &mut Lifter, value: Value) {
         self.access(lifter, |lifter, place| {
             lifter.store(place, value);
@@ -80,7 +82,7 @@ impl Argument {
     }
 
     /// Calls `access` to emit a load or a store of the argument's place, and returns its values. If the reference may
-    /// be to a cell or a slot, both cases are emitted behind a branch.
+    /// be to either a cell (a global int) or a stack slot, both cases are emitted behind a branch.
     fn access<const N: usize>(
         self,
         lifter: &mut Lifter,
@@ -126,6 +128,7 @@ impl Argument {
     }
 }
 
+/// Returns the memory location of the stack slot at `offset` from the frame pointer.
 fn local(lifter: &Lifter, offset: i32) -> Place {
     lifter.stack.local(offset).1.word(0)
 }
@@ -137,10 +140,13 @@ fn push(lifter: &mut Lifter, word: Value) {
     lifter.store(top, word);
 }
 
+/// Grows the stack by `by` uninitialised slots, or pops slots if `by` is negative.
 fn resize(lifter: &mut Lifter, by: i32) {
     if by >= 0 { lifter.grow(by as u32) } else { lifter.stack.discard(by.unsigned_abs()) }
 }
 
+/// The translator of one function's instructions to SSA. `queue` has the arguments that have been queued for the next
+/// action, which exist only at compile time.
 struct Translator<'a> {
     program: &'a Program,
     info: &'a FunctionInfo,
@@ -150,11 +156,12 @@ struct Translator<'a> {
 impl Dialect for Translator<'_> {
     type Operand = Words<1>;
 
-    /// Spans can be long, because turns seldom come near their budget.
+    /// Many instructions can share one test of the instruction budget, because scripts seldom come near it before they
+    /// yield.
     const SPAN: u32 = 96;
 
-    /// Returns `None`, so that nothing is inlined. An inlined callee would still have to store its link, and stock
-    /// missions make no calls.
+    /// Returns `None`, so that nothing is inlined. An inlined callee would still have to store the caller's frame
+    /// pointer and the return address, and the game's own missions make no calls.
     fn flow_summary(&self, _function: u32) -> Option<&FlowSummary> {
         None
     }
@@ -213,7 +220,7 @@ impl Dialect for Translator<'_> {
 }
 
 impl Translator<'_> {
-    /// Lifts a `CALL`: pushes the link, and calls `function`, which returns to `next`.
+    /// Lifts a `CALL`: pushes the frame pointer and the return address, and calls `function`, which returns to `next`.
     fn call(&self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
         for word in [Argument::Local(0).address(lifter), lifter.int(code_address(next))] {
             push(lifter, word);
@@ -258,12 +265,16 @@ struct Invocation<'a> {
 }
 
 impl<'a> Invocation<'a> {
+    /// Begins to lift an action: charges the instructions so far to the instruction budget, and emits a load of each
+    /// argument's value. `next` is the position of the following instruction.
     fn new(lifter: &mut Lifter, action: Action, arguments: &'a [Argument], next: u32) -> Self {
         lifter.charge();
         let values = arguments.iter().map(|argument| argument.read(lifter)).collect();
         Self { action, arguments, values, next }
     }
 
+    /// Emits the action. One that the VM implements itself is computed inline, as is `rand` if its bound is not 0 and
+    /// the host has not replaced the generator. Everything else calls a helper.
     fn lift(&self, lifter: &mut Lifter) {
         match self.action.kind() {
             action::Kind::Language(language) => self.compute(lifter, language),
@@ -285,7 +296,8 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    /// Emits one of the language's actions inline.
+    /// Emits inline code for an action that the VM implements itself, such as `inc` or `isEqual`. The result goes to
+    /// the first argument or to the condition flag.
     fn compute(&self, lifter: &mut Lifter, language: Language) {
         let operand = |index: usize| self.values[index];
         let expiry = |lifter: &mut Lifter, comparison| {

@@ -38,15 +38,18 @@ impl Opcode {
         (Self::Not, "NOT"),
     ];
 
+    /// Returns the opcode that a file encodes as `number`, if there is one.
     pub(crate) fn from_number(number: u32) -> Option<Self> {
         Self::ALL.get(number.wrapping_sub(1) as usize).map(|&(opcode, _)| opcode)
     }
 
+    /// Returns the opcode whose name in listings is `word`, in any letter case.
     pub(crate) fn from_mnemonic(word: &str) -> Option<Self> {
         let found = Self::ALL.iter().find(|(_, mnemonic)| mnemonic.eq_ignore_ascii_case(word));
         found.map(|&(opcode, _)| opcode)
     }
 
+    /// Returns the opcode's name in listings.
     pub(crate) fn mnemonic(self) -> &'static str {
         Self::ALL[self as usize - 1].1
     }

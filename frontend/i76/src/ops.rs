@@ -9,7 +9,7 @@ pub(crate) const RANDOM_FACTOR: u32 = 214_013;
 pub(crate) const RANDOM_INCREMENT: u32 = 2_531_011;
 pub(crate) const RANDOM_MASK: u32 = 0x7fff;
 
-/// The effect of one of the language's actions.
+/// The effect of an action that the VM computes itself, such as `inc` or `isEqual`.
 pub(crate) enum Effect {
     None,
     Flag(bool),
@@ -42,7 +42,8 @@ pub(crate) fn next_random(state: &mut u32) -> u16 {
     (*state >> 16 & RANDOM_MASK) as u16
 }
 
-/// Returns the cell or the slot at `address`, if there is one. `origin` is the address of the stack's first slot.
+/// Returns the cell (a global int) or the stack slot at `address`, if there is one. `origin` is the address of the
+/// stack's first slot.
 #[inline(always)]
 pub(crate) fn referent<'a>(
     address: i32,

@@ -78,6 +78,8 @@ impl Program {
         limits.admit(Self::new(file, Container::read(file, limits)?))
     }
 
+    /// Decodes a parsed mission's instructions, and finds its functions: the state machines' starts, and the targets of
+    /// the calls that they can reach. `file` is used only for the fingerprint.
     pub(crate) fn new(file: &[u8], container: Container) -> Self {
         let tables = container.tables.unwrap_or_default();
         let actions: Vec<_> = tables.actions.iter().map(|name| Action::named(text(name))).collect();
@@ -158,6 +160,7 @@ impl Program {
         self.starts.binary_search(&start).expect("every machine's start is a function's") as u32
     }
 
+    /// Returns the static analysis of all functions, which is computed on first use.
     pub(crate) fn analysis(&self) -> &Analysis {
         self.analysis.get_or_init(|| Analysis::new(self))
     }

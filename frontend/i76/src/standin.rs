@@ -52,7 +52,8 @@ struct Progress {
     totals: Totals,
 }
 
-/// Runs a module against the stand-in host, and prints its output to `sink`.
+/// Runs a module against the stand-in host, which is the command line's substitute for the game, and prints its output
+/// to `sink`.
 pub(crate) fn run(
     module: &Module<Program>,
     options: &RunOptions,
@@ -171,6 +172,7 @@ pub(crate) fn run(
     Ok(RunReport { summary, faults, stats, profile, save, ..RunReport::default() })
 }
 
+/// Converts a machine's error to the error which says that the run cannot be made.
 fn unable(error: Error) -> RunError {
     RunError::Unable(error.to_string())
 }
@@ -205,7 +207,7 @@ fn bind(
     Ok(())
 }
 
-/// Binds a predicate or a finder to a function that traces the call and returns the result of `answer`.
+/// Binds an action that has a result to a function that traces the call and returns the result of `answer`.
 fn answer(
     machine: &mut Machine<World>,
     action: Action,
@@ -218,6 +220,8 @@ fn answer(
 /// Prints a line about a host call if engines are being compared.
 #[inline]
 fn show_call(call: &mut Call<World>) -> Result<(), HostError> {
+    /// Prints the instance, the callee, the arguments, the instruction count and the call stack. It is out of line so
+    /// that a timed run stays fast. Fails if the output cannot be written.
     #[cold]
     fn show(call: &mut Call<World>) -> Result<(), HostError> {
         let instructions = call.stats().instructions;
@@ -245,6 +249,8 @@ impl World {
         (self.draw() < self.rate).into()
     }
 
+    /// Counts a finished action, and prints its line in a trace. One that the host has performed also goes into the
+    /// digest's checksum, with its arguments.
     fn action(&mut self, event: &ActionEvent<'_>) {
         let ActionEvent { instance, position, name, arguments, flag, written, .. } = event;
         let totals = &mut self.totals;
@@ -264,6 +270,8 @@ impl World {
         }
     }
 
+    /// Counts a finished turn, which is one instance's execution until it yields or stops. In a trace, prints `W` for
+    /// the first slow turn, `Y` if the instance will go on, and `R` if it has ended.
     fn turn(&mut self, turn: &Turn) {
         let instance = turn.instance.index();
         let position = turn.position as i32;

@@ -31,7 +31,7 @@ pub(crate) enum Overload {
 }
 
 /// Returns what an operator does with operands of types `a` and `b`, and the type of its result. Returns `None` if it
-/// faults. A unary operator's operand is given twice.
+/// faults. For a unary operator, pass its operand's type as both `a` and `b`, so that one table serves all operators.
 #[inline(always)]
 pub(crate) fn overload(operator: Operator, a: Type, b: Type) -> Option<(Overload, Type)> {
     /// The result of `rule` for every operator and pair of types, so that the interpreter need not evaluate the rules.
@@ -49,7 +49,8 @@ pub(crate) fn overload(operator: Operator, a: Type, b: Type) -> Option<(Overload
     TABLE[operator as usize * 64 + a as usize * 8 + b as usize]
 }
 
-/// Computes one entry of the table behind [`overload`].
+/// Computes one entry of the table behind [`overload`]: what an operator does with operands of the types `a` and `b`,
+/// and its result's type, or `None` if it faults. For a unary operator, `b` equals `a`.
 const fn rule(operator: Operator, a: Type, b: Type) -> Option<(Overload, Type)> {
     use Operator::*;
     use Type::{Bool, Float, Int, Object, String, Vector};

@@ -97,16 +97,20 @@ impl Declaration {
         Some((Self { never_waits: never_waits != 0 || is_leaf, is_leaf, read_only }, rest))
     }
 
+    /// Returns whether the host function has promised neither to wait nor to use the machine.
     #[inline]
     pub(crate) fn is_leaf(self) -> bool {
         self.is_leaf
     }
 
+    /// Returns whether the host function is allowed to suspend its script.
     #[inline]
     pub(crate) fn may_wait(self) -> bool {
         !self.never_waits
     }
 
+    /// Returns whether the host function is allowed to write the argument with this index, which does not count a
+    /// method's receiver. The mask has 64 bits, so any later argument may be written.
     #[inline]
     pub(crate) fn may_write(self, argument: usize) -> bool {
         argument >= 64 || self.read_only >> argument & 1 == 0

@@ -64,6 +64,7 @@ impl Operator {
         Opcode::all().find(pushes).expect("every operator has both forms").mnemonic()
     }
 
+    /// Returns whether the operator has two operands. The variants up to `Pow` do.
     pub(crate) fn is_binary(self) -> bool {
         self as u8 <= Self::Pow as u8
     }
@@ -143,7 +144,7 @@ pub(crate) enum Field {
     Flags,
 }
 
-/// An opcode, represented by its number in the HD numbering.
+/// An opcode, represented by its number in the released game, which is [`Numbering::Hd`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Opcode(u8);
 
@@ -151,16 +152,20 @@ impl Opcode {
     /// The HD numbers of the two opcodes that the Alpha numbering lacks.
     const GAP: std::ops::Range<u16> = 0x4d..0x4f;
 
+    /// Returns every opcode, in the order of its number in the released game.
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         (0..OPCODES.len() as u8).map(Self)
     }
 
+    /// Returns the opcode that `number` encodes in the build of the game that `numbering` names, if there is one. The
+    /// pre-release build lacks two opcodes, so its later numbers are lower by two.
     pub(crate) fn from_number(number: u16, numbering: Numbering) -> Option<Self> {
         let is_shifted = numbering == Numbering::Alpha && number >= Self::GAP.start;
         Self::all().nth(usize::from(number) + if is_shifted { Self::GAP.len() } else { 0 })
     }
 
-    /// Returns the opcode's number in `numbering`, or `None` if that lacks the opcode.
+    /// Returns the number that encodes the opcode in the build of the game that `numbering` names, or `None` if that
+    /// build lacks the opcode.
     pub(crate) fn number(self, numbering: Numbering) -> Option<u16> {
         match u16::from(self.0) {
             number if numbering == Numbering::Hd || number < Self::GAP.start => Some(number),
@@ -168,14 +173,17 @@ impl Opcode {
         }
     }
 
+    /// Returns the opcode whose name in listings is `word`, in any letter case.
     pub(crate) fn from_mnemonic(word: &str) -> Option<Self> {
         Self::all().find(|opcode| opcode.mnemonic().eq_ignore_ascii_case(word))
     }
 
+    /// Returns the opcode's name in listings.
     pub(crate) fn mnemonic(self) -> &'static str {
         OPCODES[usize::from(self.0)].0
     }
 
+    /// Returns what the opcode does, and where it finds its operands.
     pub(crate) fn meaning(self) -> Meaning {
         OPCODES[usize::from(self.0)].1
     }

@@ -10,7 +10,7 @@ use crate::{FaultKind, WideText};
 /// The types of the operands of `FuncExist`: an object, a method's name, and its number of arguments.
 pub(crate) const METHOD_QUERY: [Type; 3] = [Type::Object, Type::String, Type::Int];
 
-/// A `PushV` of more slots than this is charged work, so only the interpreter executes it.
+/// A `PushV` of more slots than this counts against the limit on work, so only the interpreter executes it.
 pub(crate) const MANY_NEW_SLOTS: usize = 256;
 
 /// One machine's strings, as little-endian UTF-16.
@@ -27,6 +27,8 @@ impl Strings {
         Self { heap, ascii: String::new(), bytes: Vec::new(), spare: WideText::default() }
     }
 
+    /// Creates a string from UTF-16 code units, and returns its handle. Fails if it exceeds the limit on a string's
+    /// length.
     pub(crate) fn add(&mut self, units: &[u16], limits: &Limits) -> Result<StringId, FaultKind> {
         self.bytes.clear();
         self.bytes.extend(units.iter().flat_map(|unit| unit.to_le_bytes()));
@@ -84,6 +86,8 @@ impl Strings {
         }
     }
 
+    /// Returns whether two strings have the same text. The comparison counts against `work`, the run's allowance for
+    /// slow operations, and fails if that is used up.
     pub(crate) fn are_same(
         &self,
         a: StringId,
@@ -155,7 +159,9 @@ pub(crate) fn convert(
     }
 }
 
-/// Computes an operator on operands of any types. A unary operator's operand is given twice.
+/// Computes an operator on operands of any types. For a unary operator, pass its operand as both `a` and `b`, since the
+/// rules for operators are looked up by a pair of types. Operations on strings count against `work`, the run's
+/// allowance for slow operations.
 #[inline(always)]
 pub(crate) fn operate(
     operator: Operator,
@@ -185,6 +191,8 @@ pub(crate) fn operate(
     })
 }
 
+/// Computes an operator on two ints, with wrapping arithmetic. A comparison gives a bool, and `Neg` ignores `b`. Fails
+/// for a division by 0, or of the lowest int by -1.
 #[inline(always)]
 pub(crate) fn ints(operator: Operator, a: i32, b: i32) -> Result<Slot, FaultKind> {
     Ok(Slot::from(match operator {
@@ -201,6 +209,7 @@ pub(crate) fn ints(operator: Operator, a: i32, b: i32) -> Result<Slot, FaultKind
     }))
 }
 
+/// Computes an operator on two floats. A comparison gives a bool, and a unary operator ignores `b`.
 #[inline(always)]
 fn floats(operator: Operator, a: f32, b: f32) -> Slot {
     use Operator::*;
@@ -217,6 +226,7 @@ fn floats(operator: Operator, a: f32, b: f32) -> Slot {
     })
 }
 
+/// Computes a comparison operator. The last arm is for `Neq`, so `operator` must be a comparison.
 #[inline(always)]
 fn compare<T: PartialOrd>(operator: Operator, a: T, b: T) -> bool {
     match operator {
@@ -229,6 +239,8 @@ fn compare<T: PartialOrd>(operator: Operator, a: T, b: T) -> bool {
     }
 }
 
+/// Computes an operator on two vectors. `Xor` is the cross product, and `Or` is the dot product, which is a float. The
+/// last arm is for `Neg`, which ignores the second vector.
 #[inline(always)]
 fn vectors(operator: Operator, [ax, ay, az]: [f32; 3], [bx, by, bz]: [f32; 3]) -> Slot {
     match operator {

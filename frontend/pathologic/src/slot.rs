@@ -29,6 +29,7 @@ impl Type {
     pub(crate) const ALL: [Self; 6] =
         [Self::Bool, Self::Int, Self::Float, Self::String, Self::Object, Self::Vector];
 
+    /// Returns the type's name in listings and messages.
     pub(crate) fn name(self) -> &'static str {
         ["bool", "int", "float", "string", "object", "vector"][self as usize - 1]
     }
@@ -55,6 +56,7 @@ impl Slot {
         Self::of(ty, 0)
     }
 
+    /// Returns a slot of type `ty` whose first word is `word`, and whose other words are 0.
     #[inline]
     const fn of(ty: Type, word: u32) -> Self {
         Self { ty, words: [word, 0, 0] }
@@ -92,16 +94,20 @@ impl Slot {
         if self.ty == Type::Float { f32::from_bits(self.words[0]) } else { self.int() as f32 }
     }
 
+    /// Returns the handle that a string slot holds. The slot's type is not checked.
     #[inline]
     pub(crate) fn text(self) -> StringId {
         StringId(self.words[0])
     }
 
+    /// Returns the object that an object slot holds in its first two words, or `None` for null. The slot's type is not
+    /// checked.
     #[inline]
     pub(crate) fn object(self) -> Option<Object> {
         Object::new(u64::from(self.words[1]) << 32 | u64::from(self.words[0]))
     }
 
+    /// Returns a vector slot's x, y and z. The slot's type is not checked.
     #[inline]
     pub(crate) fn vector(self) -> [f32; 3] {
         self.words.map(f32::from_bits)
@@ -140,6 +146,7 @@ impl SlotRef {
     /// A reference that lies outside every stack.
     pub(crate) const NOWHERE: Self = Self(i32::MAX);
 
+    /// Returns whether this refers to a variable of the newest task, and not to a slot counted from the stack's top.
     #[inline]
     pub(crate) fn is_task(self) -> bool {
         self.0 >= 0
@@ -188,6 +195,7 @@ pub(crate) struct Stack<'a> {
 }
 
 impl Stack<'_> {
+    /// Returns the slot that an operand refers to, or a fault if that is outside the stack.
     #[inline(always)]
     pub(crate) fn get(&mut self, at: SlotRef) -> Result<&mut Slot, FaultKind> {
         Ok(&mut self.slots[at.index(self.height, self.task_base)?])

@@ -35,7 +35,7 @@ pub(crate) type Heights = BTreeMap<u32, u32>;
 pub(crate) struct Signature {
     /// The field in which the function returns its result, if a return can be reached and all returns agree.
     pub(crate) result: Option<Field>,
-    /// For each field, the parameters that regular code passes in it.
+    /// The parameters that analysed calls pass as ints, and those that they pass as strings, indexed by [`Field`].
     pub(crate) passed: [Bits; 2],
 }
 
@@ -46,6 +46,7 @@ pub(crate) struct Bits([u128; 2]);
 impl Bits {
     const CAPACITY: u32 = 256;
 
+    /// Returns whether the set contains `index`, which must be below [`CAPACITY`](Self::CAPACITY).
     pub(crate) fn has(self, index: u32) -> bool {
         self.0[index as usize / 128] >> (index % 128) & 1 == 1
     }
@@ -101,6 +102,8 @@ impl Fact for State {
 }
 
 impl State {
+    /// Returns the state at the start of a function or a top-level program. It has no operands, and only its parameters
+    /// may be read. They may be read as ints or as strings, since each caller is checked separately.
     fn on_entry(body: &Body) -> Self {
         let mut arguments = Bits::default();
         for index in 0..body.inputs() {
@@ -110,6 +113,8 @@ impl State {
         Self { locals, readable: [arguments; 2], arguments, ..Self::default() }
     }
 
+    /// Pushes an operand that is an int or a string, as `field` says. Fails if there are more than the analysis can
+    /// track.
     fn push(&mut self, field: Field) -> Result<(), Cause> {
         if self.operands == Bits::CAPACITY {
             return Err("has more than 256 operands");
@@ -119,6 +124,7 @@ impl State {
         Ok(())
     }
 
+    /// Pops an operand, and returns whether it is an int or a string. Fails if the frame has only its locals left.
     fn pop_any(&mut self) -> Result<Field, Cause> {
         self.operands = self.operands.checked_sub(1).ok_or("pops into its locals")?;
         let field = if self.texts.has(self.operands) { Field::Text } else { Field::Int };
@@ -126,7 +132,8 @@ impl State {
         Ok(field)
     }
 
-    /// Pops operands that must be in these fields, the last first, and pushes a result if there is one.
+    /// Pops operands that must be ints or strings as `operands` says, the last first, and pushes a result if there is
+    /// one.
     fn apply(&mut self, operands: &[Field], result: Option<Field>) -> Result<(), Cause> {
         for &field in operands.iter().rev() {
             if self.pop_any()? != field {
@@ -142,6 +149,8 @@ impl State {
         index.ok_or("uses a local outside its frame")
     }
 
+    /// Pushes the int or the string of the local `number`, which counts from 1. Fails unless that field of the slot is
+    /// the one that was written last on every path, or the local still holds an argument.
     fn load(&mut self, number: u16, field: Field) -> Result<(), Cause> {
         if !self.readable[field as usize].has(self.local(number)?) {
             return Err("reads a local that may be stale");
@@ -149,6 +158,8 @@ impl State {
         self.push(field)
     }
 
+    /// Pops an int or a string into the local `number`, which counts from 1. The slot's other field then holds a
+    /// leftover value, and may no longer be read.
     fn store(&mut self, number: u16, field: Field) -> Result<(), Cause> {
         let index = self.local(number)?;
         self.readable[field as usize].set(index, true);
@@ -168,6 +179,10 @@ struct Summary {
 }
 
 impl Analysis {
+    /// Decides which functions and top-level programs are regular, so that they can be compiled. A slot has both an int
+    /// and a string, and regular code has static stack heights and reads only the field that was written last. This
+    /// analyses each body alone, then checks each call's arguments against what its callee reads, and then marks the
+    /// callers of irregular bodies as irregular too.
     pub(crate) fn new(program: &Program) -> Self {
         let mut allowance = (program.ops.len() + program.bodies.len()) * MAX_COVERAGE;
         let results: Vec<_> =
@@ -203,7 +218,8 @@ impl Analysis {
         Self { verdicts, signatures, results }
     }
 
-    /// Returns the frame's height before each instruction of a regular body.
+    /// Returns the number of slots in the frame before each instruction of the function or the top-level program with
+    /// the index `body`. The map is empty if its analysis fails.
     pub(crate) fn heights(&self, program: &Program, body: u32) -> Heights {
         let solution = solve(program, &program.bodies[body as usize], &self.results).into_iter();
         solution
@@ -213,7 +229,8 @@ impl Analysis {
     }
 }
 
-/// Returns the instruction at `position`, or `None` at the end of a program, and the positions that may follow it.
+/// Returns the instruction at `position` in `body`, or `None` at the end of a top-level program, and the positions that
+/// may follow it. Fails if control leaves the body in a way that compiled code does not support.
 fn fetch(program: &Program, body: &Body, position: u32) -> Result<(Option<Op>, Successors), Cause> {
     if position >= body.end {
         let at_end = position == body.end && !body.is_function();
@@ -227,8 +244,8 @@ fn fetch(program: &Program, body: &Body, position: u32) -> Result<(Option<Op>, S
     Ok((Some(op), [falls_through.then(|| position + op.size()), op.target()]))
 }
 
-/// Returns the field in which a body returns its result, if it has one. The returns must agree with each other and with
-/// the header. Each instruction visited uses up one unit of `allowance`.
+/// Returns whether a function's result is an int or a string, or `None` if no return with a result can be reached. The
+/// returns must agree with each other and with the header. Each instruction visited uses up one unit of `allowance`.
 fn result_of(
     program: &Program,
     body: &Body,
@@ -251,7 +268,8 @@ fn result_of(
     Ok(result)
 }
 
-/// Analyses one body. `results` has the field of each body's result.
+/// Analyses one function or top-level program, without looking into its callees, or returns the reason why it cannot be
+/// compiled. `results` says whether each body returns an int, a string or nothing.
 fn summarise(
     program: &Program,
     body: &Body,
@@ -263,7 +281,8 @@ fn summarise(
     solve(program, body, results).map(|solution| collect(program, body, &solution))
 }
 
-/// Computes the state of a body's frame before each instruction. `results` has the field of each body's result.
+/// Computes the state of the frame before each instruction of a function or a top-level program. `results` says whether
+/// each body returns an int, a string or nothing.
 fn solve(
     program: &Program,
     body: &Body,
@@ -278,7 +297,8 @@ fn solve(
     })
 }
 
-/// Turns the state before `op` into the state after it, or returns the reason why the body is irregular.
+/// Turns the state before `op` into the state after it, or returns the reason why the code cannot be compiled.
+/// `results` says whether each function returns an int, a string or nothing.
 fn step(
     program: &Program,
     results: &[Result<Option<Field>, Irregular>],

@@ -45,12 +45,15 @@ pub(crate) struct Body {
     pub(crate) end: u32,
 }
 
+/// Whether a header is that of a function, with its numbers of parameters and results, or that of a top-level program,
+/// with the number of the [`Trigger`] that starts it and the name that the trigger must be fired for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum BodyKind {
     Function { inputs: u8, outputs: u8 },
     Program { trigger: u8, argument: Vec<u8> },
 }
 
+/// An entry of the file's table of constants. A string is also how a call names its function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Constant {
     Int(i32),
@@ -85,6 +88,7 @@ impl Container {
         Ok((container, is_canonical))
     }
 
+    /// Returns the bytes of the file: the headers, the constants, and then the code.
     pub(crate) fn write(&self) -> Vec<u8> {
         let mut file = Vec::new();
         for body in &self.bodies {
@@ -106,6 +110,8 @@ impl Container {
     }
 }
 
+/// Reads the header of a function or of a top-level program, as the chunk's `tag` says. The two have their fields in
+/// different orders.
 fn read_body(reader: &mut Reader<'_>, tag: u8) -> Result<Body, LoadError> {
     let what = if tag == FUNCTION { "a function's header" } else { "a program's header" };
     let offset = reader.offset();
@@ -129,6 +135,7 @@ fn read_body(reader: &mut Reader<'_>, tag: u8) -> Result<Body, LoadError> {
     Ok(Body { name, kind, local_limit, stack_limit, start, end })
 }
 
+/// Appends the chunk that holds the header of a function or of a top-level program.
 fn write_body(file: &mut Vec<u8>, body: &Body) {
     let [low, high] = body.stack_limit.to_le_bytes();
     let limits = [body.local_limit, low, high];
@@ -144,6 +151,7 @@ fn write_body(file: &mut Vec<u8>, body: &Body) {
     file.extend(body.end.to_le_bytes());
 }
 
+/// Reads the table of constants: a count, and then a type's number and a value for each.
 fn read_constants(reader: &mut Reader<'_>, limits: LoadLimits) -> Result<Vec<Constant>, LoadError> {
     let what = "a constant";
     (0..reader.count_up_to(limits.items as usize, 1, "constants")?)

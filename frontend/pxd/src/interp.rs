@@ -127,7 +127,8 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
-            /// Unwraps the result of an operation that is charged work, or faults if the limit on work has refused it.
+            /// Unwraps the result of an operation on strings, or faults if it would exceed the limit on work, which
+            /// bounds a frame's slow operations.
             macro_rules! charged {
                 ($result:expr) => {
                     match $result {

@@ -43,16 +43,18 @@ unsafe impl Lift for Program {
 /// A slot's two fields.
 type Fields = Words<2>;
 
-/// Returns an operand that has `value` in `field`, and nothing in the other field.
+/// Returns a stack operand whose int or string, as `field` says, is `value`. The slot's other field is not set.
 fn only(field: Field, value: Value) -> Fields {
     Words([Field::Int, Field::Text].map(|half| (half == field).then_some(value)))
 }
 
+/// Returns the int or the string of a stack slot, as `field` says. `operand` has the fields that are known as SSA
+/// values. One that is not is loaded from `slot`.
 fn read(builder: &mut Builder, (operand, slot): (Fields, Slot), field: Field) -> Value {
     operand.read(builder, slot, field as usize, Type::I32)
 }
 
-/// Reads one field of the top `N` operands, the deepest first.
+/// Returns the ints or the strings, as `field` says, of the top `N` operands, the deepest first.
 fn peek<const N: usize>(lifter: &mut Lifter, field: Field) -> [Value; N] {
     std::array::from_fn(|index| {
         let operand = lifter.stack.peek((N - 1 - index) as u32);
@@ -60,14 +62,16 @@ fn peek<const N: usize>(lifter: &mut Lifter, field: Field) -> [Value; N] {
     })
 }
 
-/// Pops the top `N` operands, and returns one field of each, the deepest first.
+/// Pops the top `N` operands, and returns their ints or their strings, as `field` says, the deepest first.
 fn pop<const N: usize>(lifter: &mut Lifter, field: Field) -> [Value; N] {
     let values = peek(lifter, field);
     lifter.stack.discard(N as u32);
     values
 }
 
-/// Replaces the top `N` operands, read in the field `from`, by a result in the field `to`.
+/// Replaces the top `N` operands by the result that `compute` emits. `from` says whether the operands are ints or
+/// strings, and `to` says that of the result. They are popped only afterwards, so that a side exit in `compute` still
+/// finds them on the stack.
 fn apply<const N: usize>(
     lifter: &mut Lifter,
     from: Field,
@@ -80,13 +84,14 @@ fn apply<const N: usize>(
     lifter.push(only(to, result));
 }
 
+/// The translator of a program's instructions to SSA.
 struct Translator<'a>(&'a Program);
 
 impl Dialect for Translator<'_> {
     type Operand = Fields;
 
-    /// A turn is 129 instructions, and the interpreter runs whatever part of a span is left at either end of a turn, so
-    /// spans are short.
+    /// Few instructions share one test of the instruction budget. An instance is interrupted every 129 instructions,
+    /// and the interpreter must run the part of such a group that lies before or after the interruption.
     const SPAN: u32 = 16;
 
     const IS_PREEMPTIVE: bool = true;
@@ -197,6 +202,8 @@ impl Dialect for Translator<'_> {
 }
 
 impl Translator<'_> {
+    /// Lifts a call of the script function with the index `function`, which may be inlined. Its arguments become its
+    /// first locals, and it returns to the position `next`.
     fn call(&mut self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
         let body = &self.0.bodies[function as usize];
         let callee = Callee {
@@ -212,12 +219,14 @@ impl Translator<'_> {
     }
 }
 
+/// Pushes the int or the string of the local with this number, which counts from 1.
 fn load(lifter: &mut Lifter, local: u16, field: Field) {
     let local = lifter.stack.local(i32::from(local) - 1);
     let value = read(lifter, local, field);
     lifter.push(only(field, value));
 }
 
+/// Pops an int or a string into the local with this number, which counts from 1.
 fn store(lifter: &mut Lifter, local: u16, field: Field) {
     let [value] = pop(lifter, field);
     lifter.set_local(i32::from(local) - 1, only(field, value));

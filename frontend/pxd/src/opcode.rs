@@ -63,6 +63,7 @@ pub(crate) enum OperandKind {
 }
 
 impl OperandKind {
+    /// Returns the operand's size in bytes.
     const fn size(self) -> u32 {
         match self {
             Self::None => 0,
@@ -93,6 +94,8 @@ impl Target {
     pub(crate) const ALL: [Self; 5] =
         [Self::Model, Self::Particle, Self::Player, Self::Light, Self::Camera];
 
+    /// Returns the `setint` opcode for this kind of target. Those opcodes are consecutive, in the order of the
+    /// variants.
     pub(crate) fn opcode(self) -> Opcode {
         Opcode::ALL[Opcode::SetModel as usize + self as usize]
     }

@@ -12,7 +12,8 @@ pub(crate) struct Slot {
     pub(crate) text: StringId,
 }
 
-/// One of the two fields of a slot, in their order in memory.
+/// One of the two fields of a stack slot, which holds an int and a string at once. It also serves as a value's type.
+/// The variants are in the fields' order in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {
     Int,
@@ -39,6 +40,9 @@ fn reserve(strings: &StringHeap, len: usize, limits: &Limits) -> Result<(), Decl
     }
 }
 
+/// Concatenates two strings, and counts the result against `work`, the allowance for slow operations. Fails if a limit
+/// is exceeded, or if garbage must be collected first. A string that is too long takes precedence over a collection, so
+/// that the fault does not depend on when collections happen.
 #[inline(always)]
 pub(crate) fn concat(
     strings: &mut StringHeap,
@@ -55,6 +59,8 @@ pub(crate) fn concat(
     if work.charge_string(len) { Ok(text) } else { Err(Declined::Fault(FaultKind::Budget)) }
 }
 
+/// Creates the string of an int's decimal digits, and counts it against `work`, the allowance for slow operations.
+/// Fails if a limit is exceeded, or if garbage must be collected first.
 #[inline(always)]
 pub(crate) fn int_to_text(
     strings: &mut StringHeap,

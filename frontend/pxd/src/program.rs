@@ -95,6 +95,7 @@ pub(crate) const SIZE_WITH_LOCAL: u32 = Opcode::LoadInt.size();
 pub(crate) const SIZE_WITH_WORD: u32 = Opcode::Goto.size();
 
 impl Op {
+    /// Returns the length of the encoded instruction, in bytes.
     pub(crate) fn size(self) -> u32 {
         match self {
             Self::LoadInt(_) | Self::StoreInt(_) | Self::LoadText(_) | Self::StoreText(_) => {
@@ -127,11 +128,13 @@ impl Op {
 }
 
 impl Body {
+    /// Returns whether this is the header of a function, and not of a top-level program that a trigger starts.
     #[inline]
     pub(crate) fn is_function(&self) -> bool {
         matches!(self.kind, BodyKind::Function { .. })
     }
 
+    /// Returns the number of parameters, which is 0 for a top-level program.
     #[inline]
     pub(crate) fn inputs(&self) -> u32 {
         match self.kind {
@@ -159,6 +162,8 @@ impl Program {
         Container::read(file, limits).map(|(container, _)| Self::new(file, container))
     }
 
+    /// Builds the program for a parsed file. It decodes an instruction at every byte of the code, since a jump can land
+    /// inside another. If two functions have one name, calls reach the first. `file` is used only for the fingerprint.
     pub(crate) fn new(file: &[u8], container: Container) -> Self {
         let Container { bodies, constants, code } = container;
         let mut strings = StringTable::default();
@@ -206,10 +211,13 @@ impl Program {
         }
     }
 
+    /// Returns the script function or the import that a `call` of `name` reaches, or `None` if the file neither defines
+    /// nor calls it.
     pub(crate) fn callee(&self, name: &[u8]) -> Option<Callee> {
         self.callees.get(name).copied()
     }
 
+    /// Returns the static analysis of all functions and top-level programs, which is computed on first use.
     #[inline]
     pub(crate) fn analysis(&self) -> &Analysis {
         self.analysis.get_or_init(|| Analysis::new(self))
@@ -254,6 +262,7 @@ struct Decoder {
 }
 
 impl Decoder {
+    /// Decodes one instruction, and looks up any constant that it names. An unknown opcode does nothing.
     fn decode(&mut self, encoded: Encoded<Opcode>) -> Op {
         let (opcode, operand) = match encoded {
             Encoded::Known(opcode, operand) => (opcode, operand as u32),
@@ -312,6 +321,8 @@ impl Decoder {
         }
     }
 
+    /// Decodes a push of the int constant `index`. A constant of another type pushes 0, and a missing one faults when
+    /// it is reached.
     fn push_int(&self, index: usize) -> Op {
         match self.constants.get(index) {
             Some(Constant::Int(value)) => Op::PushInt(*value),
@@ -320,6 +331,8 @@ impl Decoder {
         }
     }
 
+    /// Decodes a push of the string constant `index`, and adds it to the table of strings on first use. A constant of
+    /// another type pushes the empty string, and a missing one faults when it is reached.
     fn push_text(&mut self, index: usize) -> Op {
         match self.constants.get(index) {
             Some(Constant::Text(text)) => {

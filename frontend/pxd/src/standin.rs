@@ -101,6 +101,9 @@ pub(crate) fn run(
     })
 }
 
+/// Handles a `setint`, by which a script sets a property in the game. Plain output prints only the player's properties
+/// 0, 1 and 2, as `hp:`, `score:` and the text of `name`. Every other output has a line for each call. Fails if the
+/// output cannot be written.
 fn setint(
     call: &mut Call<World>,
     target: Target,
@@ -132,6 +135,7 @@ fn setint(
 }
 
 impl World {
+    /// Returns whether the output has a line for every frame and for each instance's turn in it.
     fn is_tracing(&self) -> bool {
         matches!(self.output, Output::Trace | Output::Contract)
     }
@@ -150,6 +154,7 @@ impl World {
         }
     }
 
+    /// Counts a finished turn, which is one instance's share of a frame, and prints its `slice` line in a trace.
     fn turn(&mut self, turn: &Turn<'_>) {
         self.turns = self.turns.wrapping_add(1);
         if !self.is_tracing() {
@@ -172,6 +177,7 @@ impl World {
         ));
     }
 
+    /// Acts as the error policy: prints the fault, and always stops its instance.
     fn fault(&mut self, fault: &Fault) -> Recovery {
         if fault.kind() == FaultKind::Memory {
             self.printer.heap_limit_met(self.output);

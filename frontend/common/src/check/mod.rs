@@ -67,7 +67,7 @@ pub struct Finding {
     /// What kind of thing is wrong.
     pub kind: Kind,
     /// What the finding is about, such as the name of a host function. Together with the kind, it identifies the
-    /// finding in a baseline.
+    /// finding in a baseline, which is a file of findings that are already known.
     pub subject: Text,
     /// The instruction that the finding is about, if there is one.
     pub place: Option<Place>,

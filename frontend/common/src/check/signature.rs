@@ -45,6 +45,7 @@ impl Types {
         Self(self.0 | other.0)
     }
 
+    /// Returns the name of each type in the set.
     fn names(self) -> impl Iterator<Item = &'static str> {
         let has = move |&(index, _): &(usize, &str)| self.0 >> index & 1 == 1;
         TYPE_NAMES.into_iter().enumerate().filter(has).map(|(_, name)| name)

@@ -54,10 +54,12 @@ impl<'a> Line<'a> {
         })
     }
 
+    /// Returns the next token without consuming it, or `None` at the end of the line.
     fn peek(&self) -> Option<Token<'a>> {
         self.tokens().next().map(|(token, _)| token)
     }
 
+    /// Returns whether the token after the next one is `wanted`. Consumes nothing.
     fn second_is(&self, wanted: Token<'_>) -> bool {
         self.tokens().nth(1).is_some_and(|(token, _)| token == wanted)
     }
@@ -165,6 +167,7 @@ impl<'a> Line<'a> {
     }
 }
 
+/// Parses a decimal integer, or a hexadecimal one that starts with `0x`.
 fn parse_number(word: &str) -> Option<i64> {
     match word.strip_prefix("0x").or_else(|| word.strip_prefix("0X")) {
         Some(digits) => i64::from_str_radix(digits, 16).ok(),

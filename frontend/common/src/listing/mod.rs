@@ -119,7 +119,8 @@ impl fmt::Display for Float {
     }
 }
 
-/// Displays a name: bare if it could be nothing else, and quoted otherwise.
+/// Displays a name in a listing. It needs no quotes if it starts with a letter or `_` and has only letters, digits, `_`
+/// and `.`. Any other name is quoted.
 pub struct Name<'a>(pub &'a [u8]);
 
 impl fmt::Display for Name<'_> {

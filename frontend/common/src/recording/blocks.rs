@@ -79,6 +79,7 @@ pub(super) struct BlockWriter<W = Box<dyn Write + Send>> {
 }
 
 impl<W: Write> BlockWriter<W> {
+    /// Writes the magic number and the format's version to `log`, and returns a writer for the blocks that follow.
     pub(super) fn new(mut log: W) -> io::Result<Self> {
         log.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         Ok(Self { log, checksum: crc32fast::Hasher::new(), block: Vec::new() })
@@ -118,6 +119,7 @@ pub(super) struct BlockReader<R = Box<dyn Read>> {
 }
 
 impl<R: Read> BlockReader<R> {
+    /// Reads and checks the magic number and the format's version, and returns a reader for the blocks that follow.
     pub(super) fn new(log: R) -> Result<Self, LogError> {
         let checksum = crc32fast::Hasher::new();
         let mut reader = Self { log, checksum, bytes: Vec::new(), offset: 0, next_offset: 0 };

@@ -10,8 +10,8 @@ pub(super) const OUTCOME: u8 = 3;
 pub(super) const ANSWER: u8 = 4;
 /// A callback's panic has ended the innermost run.
 pub(super) const PANIC: u8 = 5;
-/// A script has read a word of a struct that the host has changed. The items are the struct's owner, the word's slot,
-/// and its value.
+/// A script has read a word of a struct that the host has changed. The items are the index of the script object that is
+/// attached to the struct, the word's number in order of address, and its value.
 pub(super) const HOST_WRITE: u8 = 6;
 /// A script has written a word of a struct. The items are those of [`HOST_WRITE`].
 pub(super) const SCRIPT_WRITE: u8 = 7;
@@ -24,7 +24,8 @@ pub(super) const SET_FAULT_POLICY: u8 = 18;
 /// The callback that all VMs have: the error policy.
 pub(super) const FAULT_POLICY: u8 = 128;
 
-/// Returns whether a code is that of an action. A VM's own actions start at 32.
+/// Returns whether an event's code is that of an action: something that the host has done to the machine, such as a
+/// call or a write. A VM's own actions start at 32.
 pub(super) fn is_action(code: u8) -> bool {
     (SET_LIMITS..FAULT_POLICY).contains(&code)
 }
@@ -43,8 +44,9 @@ pub(super) fn name(code: u8) -> Option<&'static str> {
     })
 }
 
-/// A VM's own actions, numbered from 32, or its own callbacks, numbered from 129. [`codes!`](crate::codes) declares
-/// such a type.
+/// An enum of the kinds of event that one VM adds to a recording. They are either its actions (the host's uses of the
+/// machine), numbered from 32, or its callbacks (the machine's calls of the host), numbered from 129.
+/// [`codes!`](crate::codes) declares such a type.
 pub trait Code: Copy + 'static {
     /// Returns the number that stands for the code in a recording.
     fn number(self) -> u8;

@@ -37,6 +37,7 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
+    /// Creates a decoder at the first event of a recording. Fails if the magic number or the version is wrong.
     pub(super) fn new(log: Box<dyn Read>) -> Result<Self, LogError> {
         Ok(Self {
             blocks: BlockReader::new(log)?,
@@ -77,7 +78,8 @@ impl Decoder {
         }
     }
 
-    /// Reads the rest of the item whose field has this tag and number. Returns `None` if the item is malformed.
+    /// Decodes one value of an event. Its leading `tag` and `number` have been read, and this reads any bytes that the
+    /// tag says follow. Returns `None` if the item is malformed.
     #[inline(always)]
     fn item(&mut self, tag: u8, number: u64) -> Option<OwnedItem> {
         Some(match tag {
@@ -120,12 +122,14 @@ impl Decoder {
         })
     }
 
+    /// Reads `length` bytes from the current block, or returns `None` if it has too few left.
     fn text(&mut self, length: usize) -> Option<Rc<[u8]>> {
         let bytes = self.block[self.position..].get(..length)?;
         self.position += length;
         Some(bytes.into())
     }
 
+    /// Reads `N` bytes from the current block, or returns `None` if it has too few left.
     #[inline(always)]
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         let bytes = *self.block[self.position..].first_chunk()?;
@@ -133,6 +137,7 @@ impl Decoder {
         Some(bytes)
     }
 
+    /// Reads a little-endian `u32` from the current block, or returns `None` if too few bytes are left.
     fn word(&mut self) -> Option<u32> {
         self.array().map(u32::from_le_bytes)
     }

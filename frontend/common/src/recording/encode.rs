@@ -58,7 +58,7 @@ const STAGE_BYTES: usize = 4096;
 /// to the block in bulk.
 #[repr(C)]
 pub(super) struct Encoder {
-    /// The number of bytes of the stage that are in use.
+    /// The number of bytes of the staging buffer that are in use.
     staged: usize,
     /// The latest [`Item::Count`], from which the next is stored as a difference.
     count: u64,
@@ -76,6 +76,7 @@ impl Encoder {
         Self { staged: 0, count: 0, work: 0, block: Vec::new(), keys, stage: [0; STAGE_BYTES] }
     }
 
+    /// Encodes one event: its code, its values, and the end marker.
     #[inline(always)]
     pub(super) fn append(&mut self, code: u8, items: impl Describe) {
         self.put(&[code]);
@@ -83,18 +84,20 @@ impl Encoder {
         self.put(&[END_OF_EVENT]);
     }
 
-    /// Returns the length of the block, not counting the bytes on the stage.
+    /// Returns the length of the block, not counting the bytes that are still in the staging buffer.
     #[inline(always)]
     pub(super) fn block_length(&self) -> usize {
         self.block.len()
     }
 
-    /// Flushes the stage, and returns the block with all the events so far, for the caller to empty.
+    /// Flushes the staging buffer, and returns the block with all the events so far, for the caller to empty.
     pub(super) fn block(&mut self) -> &mut Vec<u8> {
         self.put_in_block(&[]);
         &mut self.block
     }
 
+    /// Appends bytes to the staging buffer. If they do not fit, moves that buffer's contents and then the bytes to the
+    /// block.
     #[inline(always)]
     fn put(&mut self, bytes: &[u8]) {
         if bytes.len() <= STAGE_BYTES && self.staged <= STAGE_BYTES - bytes.len() {
@@ -106,7 +109,7 @@ impl Encoder {
         }
     }
 
-    /// Moves the stage's contents to the block, and appends `bytes` after them.
+    /// Moves the staging buffer's contents to the block, and appends `bytes` after them.
     #[cold]
     #[inline(never)]
     fn put_in_block(&mut self, bytes: &[u8]) {
@@ -115,6 +118,8 @@ impl Encoder {
         self.staged = 0;
     }
 
+    /// Appends the tag and the number that start an encoded value. They take four bytes if the number fits in 24 bits,
+    /// and otherwise ten.
     #[inline(always)]
     fn field(&mut self, tag: u8, number: u64) {
         if number < 1 << 24 {
@@ -124,6 +129,7 @@ impl Encoder {
         }
     }
 
+    /// Appends a tag and a number that needs more than 24 bits: the marker [`WIDE`], the tag, and all 64 bits.
     #[cold]
     #[inline(never)]
     fn wide_field(&mut self, tag: u8, number: u64) {
@@ -131,7 +137,9 @@ impl Encoder {
         self.put(&number.to_le_bytes());
     }
 
-    /// Appends a text, and stores it in a slot unless it is too long.
+    /// Appends a text, and tells the decoder to keep it at index `slot` of its table of texts, so that later events can
+    /// name only that index. `key` is the machine's own identifier for the text. A text that is too long for the table
+    /// is just appended.
     #[cold]
     #[inline(never)]
     fn store_text(&mut self, key: u32, slot: usize, text: &[u8]) {
@@ -143,6 +151,8 @@ impl Encoder {
         self.put(text);
     }
 
+    /// Appends a 64-bit handle: its low half as the number that goes with `tag`, and then the four bytes of its high
+    /// half.
     #[inline(always)]
     fn handle(&mut self, tag: u8, bits: u64) {
         self.field(tag, (bits as u32).into());

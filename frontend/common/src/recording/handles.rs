@@ -18,6 +18,8 @@ pub(super) struct HandleMap {
 }
 
 impl HandleMap {
+    /// Maps a recorded handle and the replay's handle to each other. It replaces any earlier mapping for their indices,
+    /// which are their low 32 bits.
     pub(super) fn insert(&mut self, recorded: u64, replayed: u64) {
         self.by_recorded.insert(recorded as u32, (recorded, replayed));
         self.by_replayed.insert(replayed as u32, (recorded, replayed));

@@ -34,6 +34,8 @@ impl Header {
         Self { vm: vm.into(), scripts: vec![script], options: Vec::new() }
     }
 
+    /// Decodes the values of a recording's first event: the VM's name, the number of scripts, each script's name and
+    /// hash, and then the options. Returns `None` if they are malformed.
     fn decode(items: &[OwnedItem]) -> Option<Self> {
         let [Item::Text(_, vm), Item::Int(count), rest @ ..] = items else { return None };
         let text = |item: &OwnedItem| match item {

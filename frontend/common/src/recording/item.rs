@@ -31,8 +31,9 @@ pub enum Item<T> {
     Position(u32),
     /// The number of instructions that have been started since the recording began.
     Count(u64),
-    /// The remaining *work*, which is the machine's second counter beside fuel, when the host hands control to scripts.
-    /// A replay sets the counter to this, so it need not repeat everything that the host was charged for.
+    /// The remaining *work* when the host hands control to scripts. Work is the machine's allowance for slow
+    /// operations, such as host calls, and is counted apart from instructions. A replay sets the counter to this, so it
+    /// need not repeat everything that the host was charged for.
     Work(i64),
     /// A marker that the items after it describe a failure.
     Failure,

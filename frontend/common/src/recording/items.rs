@@ -137,6 +137,7 @@ impl Items {
         Err((*self.possible(kind)).into())
     }
 
+    /// Takes a text, and returns a host's error that has it as its message.
     fn message(&mut self) -> HostError {
         HostError::new(String::from_utf8_lossy(&self.text()))
     }

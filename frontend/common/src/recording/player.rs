@@ -67,6 +67,8 @@ pub fn require<T>(result: Result<T, impl Display>) -> T {
 /// callbacks can only read the machine.
 pub struct Player(RefCell<Playback>);
 
+/// The mutable state behind a [`Player`]: the place in the recording, the recent events, and the replay's substitutes
+/// for the recorded handles and the host's structs.
 struct Playback {
     decoder: Decoder,
     /// Each recent event, at its number modulo [`KEPT_EVENTS`].
@@ -75,7 +77,7 @@ struct Playback {
     played: u64,
     objects: HandleMap,
     arrays: HandleMap,
-    /// The structs by their recorded owners.
+    /// The host's structs, by the recorded index of each script object that is attached to one.
     structs: HashMap<u32, StructMemory>,
     /// The structs by the indices of the replay's own objects. This keeps each alive while it is attached.
     attached: HashMap<u32, StructMemory>,
@@ -85,6 +87,8 @@ struct Playback {
 }
 
 impl Player {
+    /// Creates a player for the events that `decoder` has yet to read. `names` is used to show events when a difference
+    /// is reported. Nothing is read until [`begin`](Self::begin).
     pub(super) fn new(decoder: Decoder, names: Names) -> Self {
         Self(RefCell::new(Playback {
             decoder,
@@ -123,8 +127,10 @@ impl Player {
         }
     }
 
-    /// Takes the next event if it is an action. Returns its code, the remaining work and its items. Work is recorded
-    /// only for an action that may run scripts or call the host back.
+    /// Takes the next event if it is an action, which is something that the host did to the machine. Returns its code,
+    /// the work counter (the machine's remaining allowance for slow operations) and its values. The counter is recorded
+    /// only for an action that may run scripts or call the host back. Any writes to the host's structs that come first
+    /// are applied.
     pub(super) fn take_action(&self) -> Option<(u8, Option<i64>, Items)> {
         let mut playback = self.0.borrow_mut();
         playback.make_host_writes();
@@ -139,14 +145,16 @@ impl Player {
         Some((code, work, items))
     }
 
-    /// Takes the next event if it is an action, and returns its code and its items. This is for a callback that can
-    /// only read the machine.
+    /// Takes the next event if it is an action (something that the host did to the machine), and returns its code and
+    /// its values. This is for a callback that can only read the machine.
     pub fn take_query<A: Code>(&self) -> Option<(A, Items)> {
         let (code, _, items) = self.take_action()?;
         Some((items.possible(A::from_number(code)), items))
     }
 
-    /// Takes the answer to the latest callback. Returns the remaining work, if that was recorded, and the other items.
+    /// Takes the event that says how the latest call of the host ended. Returns the work counter (the machine's
+    /// remaining allowance for slow operations), if that was recorded, and the event's other values. Unwinds if the
+    /// recorded call panicked.
     pub(super) fn take_answer(&self) -> (Option<i64>, Items) {
         let mut playback = self.0.borrow_mut();
         let code = playback.next().code;
@@ -161,7 +169,8 @@ impl Player {
         }
     }
 
-    /// Takes the answer to the latest callback, which cannot run scripts.
+    /// Takes the event that says how the latest call of the host ended, and returns its values. This is for a callback
+    /// that cannot run scripts.
     pub fn answer(&self) -> Items {
         self.take_answer().1
     }
@@ -239,8 +248,11 @@ impl Player {
         self.0.borrow_mut().layouts.insert(layout, names.into());
     }
 
-    /// Returns the memory for an owner's struct. It is shared with `other_owner` if that is given, and is otherwise new
-    /// and zeroed. Either way it has the words of the [layout](Self::define_layout).
+    /// Returns the memory that replaces one of the host's structs in a replay. `owner` is the recorded index of the
+    /// script object that is attached to the struct. If `other_owner` names another such object, the two share its
+    /// struct. Otherwise the struct is new, with one zeroed word for each name that
+    /// [`define_layout`](Self::define_layout) was given for `layout`. Ends the replay if the layout or the other object
+    /// is unknown, or if their sizes differ.
     pub fn new_struct(&self, owner: u32, other_owner: Option<u32>, layout: u32) -> StructMemory {
         let Playback { structs, layouts, .. } = &mut *self.0.borrow_mut();
         let Some(names) = layouts.get(&layout).cloned() else { stop(Stop::Impossible) };
@@ -267,15 +279,18 @@ impl Items {
     }
 }
 
+/// Returns the index of the event with this number in the ring buffer of recent events.
 fn ring_index(number: u64) -> usize {
     (number % KEPT_EVENTS as u64) as usize
 }
 
+/// Returns the line that reports that scripts have left `value` in the word number `slot` of a host's struct.
 fn show_script_write(memory: &StructMemory, slot: usize, value: u32) -> String {
     format!("scripts leave {} in {} of a struct", value as i32, memory.names[slot])
 }
 
 impl Playback {
+    /// Returns the event that is to be played next, without consuming it.
     #[inline]
     fn next(&self) -> &Event {
         &self.events[ring_index(self.played + 1)]
@@ -326,12 +341,14 @@ impl Playback {
         }
     }
 
-    /// Returns the struct, the slot and the value of a host write or a script write. Ends the replay if the event is
-    /// malformed.
+    /// Decodes an event that records a write to one of the host's structs. Returns the struct, the word's index in it
+    /// and the value. Ends the replay if the event is malformed.
     fn struct_word(&self, event: &Event) -> (&StructMemory, usize, u32) {
         self.find_struct_word(event).unwrap_or_else(|| stop(Stop::Impossible))
     }
 
+    /// Decodes an event that records a write to one of the host's structs. Returns the struct, the word's index in it
+    /// and the value, or `None` if the event is malformed or names no known word.
     fn find_struct_word(&self, event: &Event) -> Option<(&StructMemory, usize, u32)> {
         let [Item::Int(owner), Item::Int(slot), Item::Int(value)] = event.items[..] else {
             return None;

@@ -30,6 +30,7 @@ pub(super) struct BlockQueue {
     thread: Option<BackgroundThread>,
 }
 
+/// The state that the game's thread shares with the background thread that writes blocks.
 struct Shared {
     /// The log, or the error that has ended all writing to it. Only the thread that holds this lock takes blocks from
     /// the queue, so they stay in order.
@@ -38,6 +39,7 @@ struct Shared {
     closed: Condvar,
 }
 
+/// The blocks that wait to be written, and whether the recording has ended.
 #[derive(Default)]
 struct Queue {
     waiting: VecDeque<Vec<u8>>,
@@ -47,6 +49,8 @@ struct Queue {
 }
 
 impl BlockQueue {
+    /// Creates an empty queue for `writer`. If that is an error, all blocks are discarded, and [`close`](Self::close)
+    /// returns the error.
     pub(super) fn new(writer: io::Result<BlockWriter>) -> Self {
         let shared =
             Shared { writer: Mutex::new(writer), queue: Mutex::default(), closed: Condvar::new() };
@@ -93,6 +97,7 @@ impl BlockQueue {
 }
 
 impl Shared {
+    /// Locks the queue of waiting blocks.
     fn queue(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock().expect("nothing panics while it holds the queue")
     }
@@ -136,6 +141,8 @@ impl Shared {
         true
     }
 
+    /// Writes each waiting block, and keeps its buffer for reuse. The first error replaces `writer`, and blocks are
+    /// discarded from then on.
     fn write_waiting_to(&self, writer: &mut io::Result<BlockWriter>) {
         loop {
             let Some(mut events) = self.queue().waiting.pop_front() else { return };

@@ -99,6 +99,7 @@ pub trait Recorded {
     /// Logs the start of a callback that can use the whole machine, such as a host function.
     #[inline(always)]
     fn record_host_call(&self, callback: impl Code, items: impl Describe) {
+        /// Logs the event out of line, so that the caller stays small for when nothing is being recorded.
         #[cold]
         #[inline(never)]
         fn call(state: &(impl Recorded + ?Sized), callback: impl Code, items: impl Describe) {
@@ -114,7 +115,8 @@ pub trait Recorded {
     #[inline(always)]
     fn record_host_call_inline(&self, callback: impl Code, items: impl Describe) {
         let core = self.shared_core();
-        // Native code does not bring its count up to date for a leaf.
+        // Native code does not update the instruction count before it calls a leaf: a host function that has promised
+        // not to use the machine.
         if core.is_in_leaf() {
             self.recorder().event(callback.number(), items);
         } else {
@@ -123,7 +125,8 @@ pub trait Recorded {
     }
 
     /// Logs the end of a callback that could use the whole machine. Its result must already have been converted to the
-    /// VM's form, since the remaining work is logged with it.
+    /// VM's form, since the conversion can use up work (the machine's allowance for slow operations), and what remains
+    /// of that is logged too.
     #[inline(always)]
     fn record_host_answer(&self, items: impl Describe) {
         if self.recorder().is_on() {

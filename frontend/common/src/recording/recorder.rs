@@ -25,6 +25,7 @@ const WRITE_BURST: u32 = 8;
 #[derive(Default)]
 pub struct Recorder(Option<Box<RefCell<Recording>>>);
 
+/// The state of a recording in progress.
 struct Recording {
     blocks: BlockQueue,
     encoder: Encoder,
@@ -40,6 +41,8 @@ struct Recording {
 }
 
 impl Recorder {
+    /// Starts a recording to `log`, with `header` as its first event. `instructions` is the machine's instruction count
+    /// now, from which the recorded counts start.
     pub(super) fn start(log: Box<dyn Write + Send>, header: &Header, instructions: u64) -> Self {
         let mut recording = Recording {
             blocks: BlockQueue::new(BlockWriter::new(log)),
@@ -76,7 +79,8 @@ impl Recorder {
         self.0.is_some()
     }
 
-    /// Logs an action that has succeeded, and that has made no callback.
+    /// Logs an action (something that the host has done to the machine) that has succeeded without calling the host
+    /// back.
     #[inline(always)]
     pub fn action(&self, action: impl Code, items: impl Describe) {
         self.event(action.number(), items);
@@ -123,14 +127,15 @@ impl Recorder {
         recovery
     }
 
-    /// Notes that the object `owner` has been attached to the struct at `address`, whose words are at the ascending
-    /// `offsets`. Returns another owner of that struct, if there is one, which the logged action must name.
-    /// [`StructLog`] defines the terms.
+    /// Notes that the script object with the index `owner` has been attached to the host's struct at `address`, whose
+    /// words are at the ascending byte `offsets`. Returns the index of another object that is attached to the same
+    /// struct, if there is one. The caller must log that index, so that a replay shares the struct too.
     pub fn attach_struct(&self, owner: u32, address: usize, offsets: Arc<[u32]>) -> Option<u32> {
         self.0.as_ref()?.borrow_mut().structs.attach(owner, address, offsets)
     }
 
-    /// Notes that a script has read a word of an owner's struct.
+    /// Notes that a script has read `value` at `address`, in the host's struct that is attached to the object with the
+    /// index `owner`.
     #[inline(always)]
     pub fn struct_read(&self, owner: u32, address: usize, value: u32) {
         if let Some(recording) = &self.0 {
@@ -138,7 +143,8 @@ impl Recorder {
         }
     }
 
-    /// Notes that a script has written a word of an owner's struct.
+    /// Notes that a script has written `value` at `address`, in the host's struct that is attached to the object with
+    /// the index `owner`.
     #[inline(always)]
     pub fn struct_written(&self, owner: u32, address: usize, value: u32) {
         if let Some(recording) = &self.0 {
@@ -178,14 +184,15 @@ impl Recorder {
         }
     }
 
+    /// Notes that the host has started a call into scripts, which may be nested in another.
     pub(super) fn begin_run(&self) {
         if let Some(recording) = &self.0 {
             recording.borrow_mut().runs += 1;
         }
     }
 
-    /// Notes that a run has ended. After an outermost run, it queues the current block unless too many have been queued
-    /// lately.
+    /// Notes that a call from the host into scripts has ended. After an outermost call, it queues the current block
+    /// unless too many have been queued lately.
     pub(super) fn end_run(&self) {
         let Some(recording) = &self.0 else { return };
         let mut recording = recording.borrow_mut();
@@ -200,6 +207,7 @@ impl Recorder {
         }
     }
 
+    /// Sets whether events are left out of the recording, as they are while a debugger has control.
     pub(super) fn set_paused(&self, is_paused: bool) {
         if let Some(recording) = &self.0 {
             recording.borrow_mut().is_paused = is_paused;
@@ -215,6 +223,8 @@ impl Drop for Recorder {
 }
 
 impl Recording {
+    /// Logs an event, after any writes that scripts have made to the host's structs since the last one. Does nothing
+    /// while the recording is paused.
     #[inline(always)]
     fn event(&mut self, code: u8, items: impl Describe) {
         if self.is_paused {
@@ -226,6 +236,7 @@ impl Recording {
         self.encode(code, items);
     }
 
+    /// Appends an event to the current block, and queues the block for writing if it is full.
     #[inline(always)]
     fn encode(&mut self, code: u8, items: impl Describe) {
         self.encoder.append(code, items);
@@ -234,6 +245,7 @@ impl Recording {
         }
     }
 
+    /// Logs the latest value of each word of a host's struct that scripts have written since the last event.
     #[cold]
     #[inline(never)]
     fn log_script_writes(&mut self) {
@@ -242,6 +254,8 @@ impl Recording {
         }
     }
 
+    /// Notes that a script has read `value` at `address`, in the host's struct that is attached to the object with the
+    /// index `owner`. If that is not the last value seen there, logs a write by the host.
     #[inline(never)]
     fn struct_read(&mut self, owner: u32, address: usize, value: u32) {
         if let Some(slot) = self.structs.read(owner, address, value) {
@@ -249,11 +263,14 @@ impl Recording {
         }
     }
 
+    /// Logs that the host has stored `value` in the word number `slot` of the struct that is attached to the object
+    /// with the index `owner`.
     #[cold]
     fn log_host_write(&mut self, owner: u32, slot: usize, value: u32) {
         self.encode(code::HOST_WRITE, (owner, slot, value as i32));
     }
 
+    /// Queues the events that have been encoded so far, to be compressed and written as one block.
     #[cold]
     #[inline(never)]
     fn write_block(&mut self) {

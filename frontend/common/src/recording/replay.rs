@@ -139,7 +139,9 @@ fn catch_stop(play: impl FnOnce()) -> Option<Stop> {
     Some(*panic.downcast().unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
-/// Performs the actions that come next in the recording.
+/// Repeats the host's recorded actions until the next event is of another kind. Before an action that may run scripts,
+/// it sets the work counter (the allowance for slow operations) to its recorded value. A recorded panic ends only that
+/// action.
 fn perform_actions<S: Replay>(state: &mut S) {
     while let Some((code, work, mut items)) = state.player().take_action() {
         let Some(work) = work else {
@@ -154,6 +156,8 @@ fn perform_actions<S: Replay>(state: &mut S) {
     }
 }
 
+/// Repeats one recorded action of the host's, given its code and its values. The actions that all VMs share are handled
+/// here, and the others by the VM.
 fn perform<S: Replay>(state: &mut S, code: u8, items: &mut Items) {
     match code {
         code::SET_LIMITS => set_limits(state, items),
@@ -163,6 +167,7 @@ fn perform<S: Replay>(state: &mut S, code: u8, items: &mut Items) {
     }
 }
 
+/// Sets the machine's limits to those of a recorded event, in the order in which [`Recorded::record_limits`] logs them.
 fn set_limits(state: &mut impl Replay, items: &mut Items) {
     // A recording may be from a system with wider addresses.
     let size = |items: &mut Items| usize::try_from(items.bits()).unwrap_or(usize::MAX);

@@ -25,6 +25,7 @@ pub(super) struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
+    /// Starts the line for an event with the name of its code.
     pub(super) fn new(code: u8, names: &'a Names) -> Self {
         let text = match code::name(code).or_else(|| (names.of_code)(code)) {
             Some(name) => name.into(),
@@ -33,6 +34,7 @@ impl<'a> Line<'a> {
         Self { text, names, is_cut: false }
     }
 
+    /// Appends one of the event's values to the line. The work counter and the marker of the heap limit are not shown.
     fn write(&mut self, item: BorrowedItem<'_>) -> std::fmt::Result {
         let line = &mut self.text;
         match item {
@@ -58,6 +60,8 @@ impl<'a> Line<'a> {
     }
 }
 
+/// Appends a text in quotes. A long text is cut short, and is followed by its length and its checksum so that a
+/// difference in the rest still shows.
 fn write_text(line: &mut String, kind: TextKind, text: &[u8]) -> std::fmt::Result {
     let shown = &text[..text.len().min(TEXT_SHOWN)];
     if kind == TextKind::Wide {

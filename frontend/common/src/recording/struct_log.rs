@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+/// The recorder's copy of one word of a host's struct, with the value that a replay will have there.
 #[derive(Clone, Copy, Default)]
 struct ShadowWord {
     value: u32,
@@ -30,11 +31,14 @@ struct Shadow {
 }
 
 impl Shadow {
+    /// Returns the index in `words` of the word at a byte offset.
     #[inline(always)]
     fn index(offset: u32) -> usize {
         offset as usize / size_of::<u32>()
     }
 
+    /// Returns the number by which a recording names the word at a byte offset, which is that offset's index in
+    /// `offsets`. Panics if it is not among them.
     fn slot(&self, offset: u32) -> usize {
         self.offsets.binary_search(&offset).expect("the struct has a word there")
     }
@@ -47,9 +51,9 @@ impl Shadow {
 #[derive(Default)]
 pub struct StructLog {
     shadows: Vec<Shadow>,
-    /// The indices in `shadows` that have no owner, and can be reused.
+    /// The indices in `shadows` to which no object is attached, and can be reused.
     unused: Vec<usize>,
-    /// For each owner, the index of its shadow.
+    /// For each script object, by its index, the index in `shadows` of its struct's copy.
     of_owner: Vec<Option<usize>>,
     /// For each address, the index of the latest shadow of a struct there.
     at_address: HashMap<usize, usize>,
@@ -58,8 +62,9 @@ pub struct StructLog {
 }
 
 impl StructLog {
-    /// Attaches an owner to the struct that has words at these ascending offsets from `address`. Returns another owner
-    /// of that struct, if there is one. Otherwise the shadow is new, and all its words are 0.
+    /// Attaches the script object with the index `owner` to the host's struct that has words at these ascending byte
+    /// offsets from `address`. Returns the index of another object that is attached to that struct, if there is one.
+    /// Otherwise the recorder's copy of the struct is new, and all its words are 0.
     pub(super) fn attach(
         &mut self,
         owner: u32,
@@ -82,6 +87,8 @@ impl StructLog {
         other_owner
     }
 
+    /// Adds a zeroed copy of the host's struct at `address`, whose words are at the ascending byte `offsets`. Returns
+    /// its index in `shadows`. No object is attached to it yet.
     fn add_shadow(&mut self, address: usize, offsets: Arc<[u32]>) -> usize {
         let length = offsets.last().map_or(0, |&last| Shadow::index(last) + 1);
         let words = vec![ShadowWord::default(); length].into();
@@ -95,6 +102,8 @@ impl StructLog {
         shadow_index
     }
 
+    /// Detaches the object with the index `owner` from its struct, if it has one. The recorder's copy of a struct is
+    /// freed for reuse once no object is attached to it.
     fn detach(&mut self, owner: u32) {
         let Some(shadow_index) = self.of_owner.get_mut(owner as usize).and_then(Option::take)
         else {
@@ -110,14 +119,17 @@ impl StructLog {
         }
     }
 
-    /// Returns the index of an owner's shadow, and the offset of an address in its struct.
+    /// Finds the word at `address` in the struct that is attached to the object with the index `owner`. Returns the
+    /// index of the struct's copy in `shadows`, and the word's byte offset.
     #[inline(always)]
     fn locate(&self, owner: u32, address: usize) -> (usize, u32) {
         let shadow_index = self.of_owner[owner as usize].expect("the struct has been attached");
         (shadow_index, (address - self.shadows[shadow_index].address) as u32)
     }
 
-    /// Notes that a script has read a word. Returns its slot if the host has changed it.
+    /// Notes that a script has read `value` at `address`, in the struct that is attached to the object with the index
+    /// `owner`. If the recorder's copy had another value, the host has changed the word, and this returns the word's
+    /// number in order of address.
     #[inline(always)]
     pub(super) fn read(&mut self, owner: u32, address: usize, value: u32) -> Option<usize> {
         let (shadow_index, offset) = self.locate(owner, address);
@@ -126,7 +138,8 @@ impl StructLog {
         (old != value).then(|| shadow.slot(offset))
     }
 
-    /// Notes that a script has written a word.
+    /// Notes that a script has written `value` at `address`, in the struct that is attached to the object with the
+    /// index `owner`. The write is logged before the next event.
     pub(super) fn write(&mut self, owner: u32, address: usize, value: u32) {
         let (shadow_index, offset) = self.locate(owner, address);
         let word = &mut self.shadows[shadow_index].words[Shadow::index(offset)];
@@ -142,7 +155,8 @@ impl StructLog {
         !self.written.is_empty()
     }
 
-    /// Removes one word from the list of those that scripts have written. Returns its owner, its slot and its value.
+    /// Removes one word from the list of those that scripts have written. Returns the index of an object that is
+    /// attached to its struct, the word's number in order of address, and its value.
     pub(super) fn take_written(&mut self) -> Option<(u32, usize, u32)> {
         let (shadow_index, offset) = self.written.pop()?;
         let shadow = &mut self.shadows[shadow_index];

@@ -7,7 +7,8 @@ use std::rc::Rc;
 
 use scriptlift_runtime::Text;
 
-/// A struct of consecutive words, one for each [slot](super::StructLog). Clones share the words.
+/// The memory that replaces one of the host's structs in a replay. It has the words that scripts can use, consecutively
+/// and in their original order. Clones share the words.
 #[derive(Clone)]
 pub struct StructMemory {
     pub(super) words: Rc<[Cell<u32>]>,

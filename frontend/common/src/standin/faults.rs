@@ -9,6 +9,7 @@ use scriptlift_runtime::Fault;
 /// The most sites that a report describes. Faults at further sites are only counted.
 const SITES_KEPT: usize = 256;
 
+/// The key by which faults are grouped in a report: where they happened, and their kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Site {
     /// A function's number and a position, if a script was running, and the hash of a kind.
@@ -17,7 +18,8 @@ enum Site {
     Host(String),
 }
 
-/// The faults of a run, with a count for each site and the message of its first fault.
+/// The faults of a run, grouped by instruction and kind. Each group, or *site*, has a count and the message of its
+/// first fault.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
     count: u64,
@@ -27,7 +29,7 @@ pub struct Faults {
 }
 
 impl Faults {
-    /// Counts a script's fault. Only the first fault at each site is formatted as a message.
+    /// Counts a script's fault. Only the first fault of each kind at each instruction is formatted as a message.
     pub fn add<K: Copy + Display + Hash>(&mut self, fault: &Fault<K>) {
         let kind = self.row_of_site.hasher().hash_one(fault.kind());
         self.count_at(Site::Script(fault.trace().site(), kind), || format!("{fault:#}"));
@@ -38,6 +40,8 @@ impl Faults {
         self.count_at(Site::Host(error.to_string()), || error.to_string());
     }
 
+    /// Counts one fault in the group `site`. `message` is called only for the first fault of a group. Once
+    /// [`SITES_KEPT`] groups exist, a fault of a new one only adds to the total.
     fn count_at(&mut self, site: Site, message: impl FnOnce() -> String) {
         self.count += 1;
         if let Some(&row) = self.row_of_site.get(&site) {
@@ -53,7 +57,8 @@ impl Faults {
         self.count
     }
 
-    /// Returns a message for each site, with its count if that is more than one, and its stack trace.
+    /// Returns a message for each group of faults with the same instruction and kind, with its count if that is more
+    /// than one, and its stack trace.
     pub fn messages(&self) -> Vec<String> {
         let mut messages = Vec::new();
         for (message, count) in &self.rows {

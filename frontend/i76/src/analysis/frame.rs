@@ -10,7 +10,7 @@ use crate::machine::{QUEUE_ENTRIES, STACK_SLOTS};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Int,
-    /// A reference to a cell.
+    /// A reference to a cell, which is one of the mission's global ints.
     Cell,
     /// A reference to a lower slot, which holds an int.
     Slot,
@@ -21,6 +21,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    /// Returns the kind of a slot where two paths meet, if it holds `self` on one and `other` on the other.
     pub(super) fn join(self, other: Self) -> Self {
         match (self, other) {
             _ if self == other => self,
@@ -29,10 +30,12 @@ impl Kind {
         }
     }
 
+    /// Fails, with the reason why the function cannot be compiled, unless the slot certainly holds an int.
     pub(super) fn expect_int(self) -> Result<(), Cause> {
         if self == Self::Int { Ok(()) } else { Err("may use a reference as an int") }
     }
 
+    /// Fails, with the reason why the function cannot be compiled, unless the slot certainly holds a reference.
     pub(super) fn expect_reference(self) -> Result<(), Cause> {
         match self {
             Self::Int | Self::Mixed => Err("may use an int as a reference"),
@@ -63,6 +66,7 @@ impl Frame {
         kind.copied().ok_or("uses a slot that is no argument or local")
     }
 
+    /// Pushes a local of this kind. It goes through [`resize`](Self::resize), which fails if the stack is full.
     pub(super) fn push(&mut self, kind: Kind) -> Result<(), Cause> {
         self.resize(1)?;
         self.locals.pop();
@@ -70,7 +74,8 @@ impl Frame {
         Ok(())
     }
 
-    /// Adds `by` locals, or removes some if it is negative. Whatever a new slot holds, it is used as an int.
+    /// Adds `by` locals, or removes some if it is negative. A new local is not initialised, and the analysis treats
+    /// whatever word it has as an int.
     pub(super) fn resize(&mut self, by: i64) -> Result<(), Cause> {
         let count = self.locals.len() as i64 + by;
         if !(0..i64::from(STACK_SLOTS)).contains(&count) {
@@ -90,7 +95,7 @@ impl Frame {
         if self.queued <= QUEUE_ENTRIES { Ok(()) } else { Err("overfills the queue") }
     }
 
-    /// Empties the queue for an action, and fails if it has fewer than `arity` arguments.
+    /// Empties the queue of arguments, as running an action does, and fails if it has fewer than `arity` arguments.
     pub(super) fn dequeue(&mut self, arity: usize) -> Result<(), Cause> {
         let is_enough = self.queued >= arity;
         self.queued = 0;
@@ -98,6 +103,8 @@ impl Frame {
         if is_enough { Ok(()) } else { Err("gives an action too few arguments") }
     }
 
+    /// Fails if any arguments have been queued for an action that has not run yet. Compiled code needs the queue to be
+    /// empty at jumps, calls and returns.
     pub(super) fn expect_empty_queue(&self) -> Result<(), Cause> {
         if self.queued == 0 { Ok(()) } else { Err("leaves arguments in the queue") }
     }

@@ -22,6 +22,8 @@ pub(crate) struct SaveValidator<'a> {
 }
 
 impl<'a> SaveValidator<'a> {
+    /// Creates a validator from the program's finished analysis. It recomputes a function's static frames when they are
+    /// first needed, with no limit on steps, since the analysis has already succeeded once.
     pub(crate) fn new(program: &'a Program) -> Self {
         let analysis = program.analysis();
         let returns = analysis.returns.clone();
@@ -36,8 +38,10 @@ impl<'a> SaveValidator<'a> {
         Self { analyser, solutions: HashMap::new() }
     }
 
-    /// Checks that an instance's frames, links and references match the analysis. An instance that starts in an
-    /// irregular function is only interpreted, and may hold anything.
+    /// Checks that a restored instance's frames, saved frame pointers, return addresses and references match the static
+    /// analysis, which native code relies on. `instance` is its index, `parked` has its frames, and `memory` its stack
+    /// and its queue of arguments. An instance that starts in an irregular (not compilable) function is only
+    /// interpreted, and may hold anything.
     pub(crate) fn check(
         &mut self,
         instance: u32,
@@ -105,7 +109,8 @@ impl<'a> SaveValidator<'a> {
         )
     }
 
-    /// Returns the static frame of a regular function before `position`, or `None` if that cannot be reached.
+    /// Returns the static frame of a regular (compilable) function before `position`, or `None` if that cannot be
+    /// reached.
     fn fact(&mut self, function: u32, position: u32) -> Option<&Frame> {
         let solve =
             || self.analyser.solve(function).expect("a regular function calls no other kind");

@@ -51,6 +51,8 @@ pub(crate) struct FunctionInfo {
     pub(crate) is_root: bool,
 }
 
+/// The state of the whole-program analysis, which passes the kinds of arguments from callers to callees until they stop
+/// changing.
 struct Analyser<'a> {
     program: &'a Program,
     returns: Vec<Returns>,
@@ -62,6 +64,10 @@ struct Analyser<'a> {
 }
 
 impl Analysis {
+    /// Decides which functions of a mission are regular, which means that their stack heights and references are known
+    /// statically, so that they can be compiled. It begins with the functions in which state machines start, whose
+    /// arguments all refer to cells (global ints), and follows their calls. A function that calls an irregular one is
+    /// irregular too.
     pub(crate) fn new(program: &Program) -> Self {
         let count = program.starts.len();
         let mut analyser = Analyser {
@@ -189,7 +195,8 @@ impl Analyser<'_> {
         Ok(op.successors(position))
     }
 
-    /// Summarises an analysed function for the lifter. Also returns the callee and the position of each of its calls.
+    /// Summarises an analysed function for the lifter. `is_root` says whether a state machine starts in it. Also
+    /// returns the callee and the position of each of its calls.
     fn summarise(
         &self,
         function: u32,

@@ -20,6 +20,7 @@ impl Returns {
         self == Self::Never || self == Self::Dropping(arguments)
     }
 
+    /// Combines what two paths do: `Never` gives way to the other, and two different counts give `Variously`.
     fn join(self, other: Self) -> Self {
         match (self, other) {
             (Self::Never, one) | (one, Self::Never) => one,

@@ -124,7 +124,7 @@ fn rebind(store: &mut Store<RandomHost>) {
     };
 }
 
-/// Makes a random change: kills an instance, sets an option, seeds `rand` or writes a cell.
+/// Makes a random change: kills an instance, sets an option, seeds `rand` or writes a cell (a global int).
 fn write(store: &mut Store<RandomHost>) {
     let instances = store.instances().collect::<Vec<_>>();
     let cells = store.cells().len();

@@ -7,7 +7,8 @@ use crate::action::Action;
 use crate::guesses::{CELLS, STACKS};
 use crate::opcode::Opcode;
 
-/// Returns the listing of a random program that is unlikely to be regular.
+/// Returns the listing of a random program whose instructions are in any order, so that it is unlikely to pass the
+/// analysis and be compiled.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("i76");
     let labels: Vec<_> = (0..6).map(|_| out.new_label()).collect();
@@ -25,6 +26,8 @@ pub(super) fn program(rng: &mut Rng) -> String {
     out.finish()
 }
 
+/// Emits one random instruction with a plausible or an extreme operand. A jump or a call usually goes to one of
+/// `labels`. A negative target is emitted as a raw `.op`, since the assembler would not take it as an address.
 fn instruction(out: &mut Draft, rng: &mut Rng, labels: &[String]) {
     // Without more arguments than chance gives, nearly every action would fault.
     let argument_opcodes = [Opcode::Push, Opcode::ArgRef, Opcode::ArgRef, Opcode::Action];

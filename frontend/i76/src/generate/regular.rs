@@ -15,6 +15,8 @@ enum Holds {
     Reference,
 }
 
+/// The state of the generator of random programs that can be compiled. It tracks what each slot of the current routine
+/// holds, so that ints and references are never confused.
 struct Generator<'a> {
     rng: &'a mut Rng,
     out: Draft,
@@ -24,7 +26,8 @@ struct Generator<'a> {
     locals: Vec<Holds>,
 }
 
-/// Returns the listing of a random regular program.
+/// Returns the listing of a random regular program: one whose stack heights and references are known statically, so
+/// that it can be compiled.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("i76");
     let cells = rng.within(1..=4) as usize;
@@ -55,6 +58,8 @@ fn small(rng: &mut Rng) -> i32 {
 }
 
 impl Generator<'_> {
+    /// Emits the routine with this index: a local, a block, and then a return or a loop back to the block. `is_root`
+    /// says whether a state machine starts in it, which makes the loop more likely.
     fn routine(&mut self, routine: usize, is_root: bool) {
         self.out.label(&format!("f{routine}"));
         self.routine = routine;
@@ -70,11 +75,13 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a `RET` that drops the current routine's arguments.
     fn ret(&mut self) {
         self.out.op(format_args!("RET {}", self.routines[self.routine].len()));
     }
 
-    /// Emits code that adds one initialised local, or several that hold whatever was on the stack.
+    /// Emits code that adds one initialised local, or several uninitialised ones, which keep the words that earlier
+    /// code left in their slots.
     fn declare(&mut self) {
         match self.rng.below(4) {
             0 => {
@@ -110,6 +117,7 @@ impl Generator<'_> {
         self.locals.push(holds);
     }
 
+    /// Emits code that pops locals until `count` are left, sometimes as an `ALLOC` of a negative number.
     fn pop_to(&mut self, count: usize) {
         match self.locals.len() - count {
             0 => {}
@@ -119,6 +127,8 @@ impl Generator<'_> {
         self.locals.truncate(count);
     }
 
+    /// Emits some random statements, and then pops the locals that they have added. `nesting` is the number of
+    /// enclosing statements.
     fn block(&mut self, nesting: u32) {
         let locals = self.locals.len();
         for _ in 0..self.rng.within(1..=if nesting == 0 { 7 } else { 3 }) {
@@ -127,6 +137,7 @@ impl Generator<'_> {
         self.pop_to(locals);
     }
 
+    /// Emits one random statement. It is an `if` or a loop only if `nesting` is below [`MAX_NESTING`].
     fn statement(&mut self, nesting: u32) {
         match self.rng.below(if nesting < MAX_NESTING { 16 } else { 11 }) {
             0..=3 => self.any_action(|kind| kind.written().is_some() && kind != Kind::Finder),
@@ -163,6 +174,8 @@ impl Generator<'_> {
         self.pop_to(locals);
     }
 
+    /// Emits a call of a random routine, with its arguments. An int is pushed first, so that a reference argument
+    /// always has something to refer to. Emits nothing if there is no routine to choose.
     fn call(&mut self) {
         // Mostly a later routine, since unbounded recursion only overflows the stack.
         let first = if self.rng.one_in(6) { 0 } else { self.routine + 1 };

@@ -12,9 +12,9 @@ use crate::{ActionEvent, Call, Error, Fault, Store, Turn};
 impl<H: 'static> Store<H> {
     /// Binds a host function to one of the game's actions, whether or not this mission uses it, or overrides a routine.
     ///
-    /// The function takes the values that the action's first arguments refer to, as `i32` or `bool`. For a predicate it
-    /// returns the flag, for a finder the entity that it has found, and for any other action `()`. The result may be
-    /// wrapped in a `Result`.
+    /// The function takes the values that the action's first arguments refer to, as `i32` or `bool`. For a predicate,
+    /// such as `isDead`, it returns the condition flag, for a finder, such as `nearestEnemy`, the entity that it has
+    /// found, and for any other action `()`. The result may be wrapped in a `Result`.
     ///
     /// If `name` is one of the mission's [routines](crate::Program::routines), the function overrides that routine for
     /// every `CALL`. This can be done at any time. The routine must return, and always drop the same number of
@@ -68,8 +68,8 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Sets the host function for actions that are not bound. Without one they do nothing, and a
-    /// predicate or a finder gives 0.
+    /// Sets the host function for actions that are not bound. Without one they do nothing, and one that has a result
+    /// gives 0.
     pub fn bind_default<R: Answer<Call<H>>>(
         &mut self,
         function: impl Fn(&mut Call<H>) -> R + Send + Sync + 'static,
@@ -110,8 +110,8 @@ impl<H: 'static> Store<H> {
         state.recorder.action(HostAction::OnRand, ());
     }
 
-    /// Sets a callback that runs after every action, including the language's own. Native code then makes a call for
-    /// each action, even one that it computes inline.
+    /// Sets a callback that runs after every action, including those that the VM computes itself, such as `inc`. Native
+    /// code then makes a call for each action, even one that it computes inline.
     pub fn on_action(&mut self, callback: impl FnMut(&mut H, &ActionEvent<'_>) + Send + 'static) {
         let state = self.state_mut();
         state.on_action = Some(Box::new(callback));
@@ -130,18 +130,22 @@ impl<H: 'static> Store<H> {
         self.state().recorder.fault_policy_set();
     }
 
-    /// Sets a callback for the end of every turn.
+    /// Sets a callback for the end of every turn, which is one instance's execution until it yields or stops.
     pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn) + Send + 'static) {
         self.state_mut().on_turn = Some(Box::new(callback));
         self.state().recorder.action(HostAction::OnTurn, ());
     }
 
+    /// Makes a host function replace the routine with this index, or removes the replacement if it is `None`. The
+    /// change is logged in any recording.
     fn set_override(&mut self, routine: u32, replacement: Option<BoundFunction<ActionFn<H>>>) {
         let state = self.state_mut();
         state.record_binding(&state.program.names[routine as usize], replacement.as_ref());
         state.host.set_override(&mut state.core, routine, replacement);
     }
 
+    /// Binds a host function to an action, or unbinds it if `function` is `None`. The change is logged in any
+    /// recording.
     fn set_action(&mut self, action: Action, function: Option<BoundFunction<ActionFn<H>>>) {
         self.state().record_binding(action.name(), function.as_ref());
         self.state_mut().host.bind(action.number() as u32, function);
@@ -156,7 +160,8 @@ impl<H: 'static> Store<H> {
     }
 }
 
-/// Wraps a typed host function in a closure that calls it and stores any failure.
+/// Wraps a typed host function in a closure that calls it. If the function fails, the closure stores the failure in the
+/// machine and returns `None`.
 pub(crate) fn erased<H: 'static, S>(
     function: impl HostFunction<Call<H>, S>,
 ) -> BoundFunction<ActionFn<H>> {
@@ -168,6 +173,7 @@ pub(crate) fn erased<H: 'static, S>(
     })
 }
 
+/// Returns the game's action with exactly this name, or [`Error::UnknownAction`].
 fn named(name: &[u8]) -> Result<Action, Error> {
     Action::named(name).ok_or_else(|| Error::UnknownAction(name.into()))
 }

@@ -27,7 +27,8 @@ impl<H: 'static> Machine<H> {
         State::new(module, data).map(|state| Self(Box::new(state)))
     }
 
-    /// Gives each instance that is alive one turn. `clock` is the mission time in seconds.
+    /// Gives each instance that is alive one turn, in which it runs until it yields or stops. `clock` is the mission
+    /// time in seconds.
     ///
     /// Returns the faults that have stopped instances.
     pub fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
@@ -36,8 +37,8 @@ impl<H: 'static> Machine<H> {
 }
 
 impl<H: 'static> Store<H> {
-    /// Gives an instance one more turn now, at the time of the latest frame, and returns its new state. A host function
-    /// may do so for any instance that is not in the middle of a turn.
+    /// Gives an instance one more turn now, in which it runs until it yields or stops, at the time of the latest frame,
+    /// and returns its new state. A host function may do so for any instance that is not in the middle of a turn.
     pub fn run_turn(&mut self, instance: Instance) -> Result<InstanceState, Error> {
         let state = self.state_mut();
         if state.recorder.is_on() {
@@ -46,8 +47,8 @@ impl<H: 'static> Store<H> {
         state.run_extra_turn(instance)
     }
 
-    /// Serialises the cells, the instances, the latest frame's time, the mission's end and the built-in random
-    /// generator.
+    /// Serialises the cells (the global ints), the instances, the latest frame's time, the mission's end and the
+    /// built-in random generator.
     ///
     /// The save does not include what the host has bound or set. Any engine can restore it.
     pub fn save(&self) -> Result<Vec<u8>, SaveError> {
@@ -80,13 +81,14 @@ impl<H: 'static> Store<H> {
         in_default_float_mode(|| clock >= time).then_some(outcome)
     }
 
-    /// Returns whether any turn has been *slow*, which means that it has started its 802nd instruction. The game passes
-    /// this on to AI orders.
+    /// Returns whether any turn has been *slow*, which means that an instance has started 802 instructions without
+    /// yielding. The game passes this on to AI orders.
     pub fn is_slow(&self) -> bool {
         self.state().is_slow
     }
 
-    /// Chooses what happens when a turn uses up its budget, which is 1,000 instructions by default.
+    /// Chooses what happens when an instance uses up its budget without yielding, which is 1,000 instructions by
+    /// default.
     pub fn set_watchdog(&mut self, watchdog: Watchdog) {
         self.state_mut().watchdog = watchdog;
         self.state().record_options();
@@ -164,8 +166,9 @@ impl<H: 'static> Call<H> {
         self.state().host_arguments()
     }
 
-    /// Writes `value` to the cell or the slot that an override's argument refers to. Returns false, and writes nothing,
-    /// if the argument is not a reference or this call is not an override's.
+    /// Writes `value` to the global int or the stack slot that the argument `index` refers to, in a host function that
+    /// overrides a routine. Returns false, and writes nothing, if the argument is not a reference or this call is not
+    /// an override's.
     pub fn set_argument(&mut self, index: usize, value: i32) -> bool {
         let state = self.state_mut();
         let Op::Call(routine) = state.calling_op() else { return false };

@@ -9,6 +9,7 @@ use crate::guesses::MAX_INSTANCES;
 use crate::opcode::{Instruction, Opcode};
 use crate::{Entity, Path};
 
+/// The parts of a mission that have been assembled so far, and the labels that have yet to be resolved.
 #[derive(Default)]
 struct Assembler {
     mission: Option<Mission>,
@@ -24,6 +25,7 @@ struct Assembler {
     first_indices: HashMap<Vec<u8>, u32>,
 }
 
+/// Assembles a mission from the lines of a listing that follow its `.format` line.
 pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container, SyntaxError> {
     let mut assembler = Assembler { mission: Some(Mission::minimal()), ..Assembler::default() };
     for line in lines {
@@ -49,6 +51,7 @@ pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container, SyntaxError> {
 }
 
 impl Assembler {
+    /// Assembles the instruction or the directive on a line whose labels have been read.
     fn line(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         if let Some(opcode) = line.take_word(Opcode::from_mnemonic) {
             return self.instruction(line, opcode);
@@ -91,6 +94,8 @@ impl Assembler {
         Ok(())
     }
 
+    /// Reads the operand for `opcode`, and appends the instruction. An action's name is added to the table of actions
+    /// if it is new. A jump's target is resolved after the last line.
     fn instruction(&mut self, line: &mut Line, opcode: Opcode) -> Result<(), SyntaxError> {
         let operand = match opcode {
             Opcode::Not if line.is_done() => 0,
@@ -112,6 +117,8 @@ impl Assembler {
         Ok(())
     }
 
+    /// Appends a name to the table of actions, and returns its index. If the table has a name twice, instructions that
+    /// use the name get the first index.
     fn add_action(&mut self, name: Name) -> u32 {
         let index = self.tables.actions.len() as u32;
         self.first_indices.entry(text(&name).into()).or_insert(index);
@@ -138,7 +145,8 @@ impl Assembler {
         Ok(())
     }
 
-    /// Reads a directive about what the file has besides its tables.
+    /// Reads a directive that describes the file around the script's tables: the mission's other chunks, the padding,
+    /// or the absence of the mission or the tables. Fails for any other text.
     fn wrapping(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         let part = match &mut self.mission {
             _ if line.keyword(".padding") => &mut self.padding,

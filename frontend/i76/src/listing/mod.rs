@@ -15,7 +15,7 @@ fn padded<const N: usize>(text: &[u8]) -> Option<[u8; N]> {
     Some(field)
 }
 
-/// Returns the table of actions that every stock mission has.
+/// Returns the table of actions that all of the game's own missions have.
 fn stock_actions() -> impl Iterator<Item = Name> {
     Action::all().take(Action::STOCK).filter_map(|action| padded(action.name().as_bytes()))
 }

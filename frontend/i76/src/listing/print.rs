@@ -80,6 +80,8 @@ fn print_wrapping(out: &mut String, Container { mission, tables, padding }: &Con
     print_bytes(out, ".padding", padding);
 }
 
+/// Prints the directives for every table but the code: actions, entities, sounds, paths, cells (global ints) and state
+/// machines. `labels` names the state machines' starts.
 fn print_tables(out: &mut String, tables: &Tables, labels: &Labels) {
     if stock_actions().eq(tables.actions.iter().copied()) {
         *out += ".actions stock\n";
@@ -116,6 +118,7 @@ fn trimmed<T: Default + PartialEq>(field: &[T]) -> &[T] {
     &field[..field.iter().rposition(|item| *item != T::default()).map_or(0, |last| last + 1)]
 }
 
+/// Formats numbers with a space before each.
 fn spaced(numbers: &[i32]) -> String {
     numbers.iter().map(|number| format!(" {number}")).collect()
 }

@@ -23,13 +23,13 @@ pub struct ActionEvent<'a> {
     pub position: u32,
     /// The action's name.
     pub name: &'static str,
-    /// The action's number in the table that every stock mission has.
+    /// The action's number in the table that all of the game's own missions have.
     pub number: usize,
-    /// Whether the action belongs to the language, as `inc` does, and not to the game.
+    /// Whether the action is computed by the VM, as `inc` is, and not by the host.
     pub is_language: bool,
     /// The values that the action's arguments referred to before it ran.
     pub arguments: &'a [i32],
-    /// The instance's flag after the action.
+    /// The instance's condition flag after the action.
     pub flag: i32,
     /// The value that the action wrote, if it is one that writes an argument.
     pub written: Option<i32>,
@@ -59,7 +59,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Performs an action that is neither a plain order nor a predicate.
+    /// Performs the less common actions: one that finds an entity and writes it to an argument, one that ends the
+    /// mission, `rand` and `playScene`. It does nothing for the other kinds.
     #[inline(never)]
     fn perform_rare(&mut self, action: Action) -> Result<(), Stop> {
         let [first, second, ..] = self.core.registers.arguments;
@@ -139,7 +140,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Returns the cell or the slot that the action in progress writes.
+    /// Returns the cell (a global int) or the stack slot that the action in progress writes.
     fn written(&mut self) -> &mut i32 {
         let registers = &self.core.registers;
         let stack = &mut self.instances[self.current.index()].memory.stack;

@@ -67,6 +67,8 @@ impl<H> State<H> {
         })
     }
 
+    /// Returns the cause of a `Stack` fault in `op`: the slot outside the stack that it names, or else the impossible
+    /// height that it would give the stack.
     fn explain_stack(&self, op: Op) -> Cause {
         let base = self.core.top().base as i32;
         let height = self.core.height() as i32;
@@ -84,6 +86,8 @@ impl<H> State<H> {
         }
     }
 
+    /// Returns the cause of a `Reference` fault in the action `op`: its first argument that refers neither to a cell (a
+    /// global int) nor to a stack slot. Returns `None` if there is no such argument.
     fn explain_reference(&mut self, op: Op) -> Option<Cause> {
         let (Op::Language(_, action) | Op::Action(action)) = op else { return None };
         let memory = &mut *self.instances[self.current.index()].memory;
@@ -96,6 +100,8 @@ impl<H> State<H> {
         None
     }
 
+    /// Returns the cause of a `Return` fault: the saved frame pointer if that is invalid, and otherwise the return
+    /// address.
     fn explain_return(&self) -> Cause {
         let stack = &self.instances[self.current.index()].memory.stack;
         let base = self.core.top().base as usize;

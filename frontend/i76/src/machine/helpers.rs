@@ -15,13 +15,16 @@ scriptlift_runtime::helpers! {
 }
 
 impl<H> State<H> {
-    /// Performs an order, for native code that reports no actions.
+    /// Calls the host function for the action with this number, without reporting the action to an observer. Returns
+    /// its result, or `None` if it has failed. Native code calls this for an *order*, which is an action whose result
+    /// is not used.
     #[inline(always)]
     fn order(&mut self, action: u32) -> Option<u32> {
         Some(self.call_host(Action::numbered(action as u8)).ok()? as u32)
     }
 
-    /// Performs a predicate and sets the flag, for native code that reports no actions.
+    /// Calls the host function for the predicate with this action number, and stores its result in the condition flag,
+    /// without reporting the action to an observer. Returns the result, or `None` if it has failed.
     #[inline(always)]
     fn ask(&mut self, action: u32) -> Option<u32> {
         let answer = self.order(action)?;
@@ -39,11 +42,14 @@ impl<H> State<H> {
         ExitReason::Host
     }
 
+    /// Performs the action with this number for native code, and reports it if the host observes actions. If it faults,
+    /// the error makes native code exit.
     #[inline(always)]
     fn perform(&mut self, action: u32) -> Result<(), ExitReason> {
         self.perform_action(Action::numbered(action as u8)).map_err(|_| ExitReason::Host)
     }
 
+    /// Tells the host of an action that native code has computed inline, given its number. It never fails.
     fn report(&mut self, action: u32) -> Result<(), ExitReason> {
         self.report_action(Action::numbered(action as u8));
         Ok(())

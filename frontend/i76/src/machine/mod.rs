@@ -1,4 +1,4 @@
-//! A machine's state, and its implementation of [`Vm`], through which the driver runs it.
+//! A machine's state, and its implementation of [`Vm`], through which the runtime runs it in either engine.
 
 mod actions;
 mod explain;
@@ -39,7 +39,8 @@ pub(crate) const STACK_SLOTS: u32 = 1024;
 /// The maximum number of arguments that one instance can queue.
 pub(crate) const QUEUE_ENTRIES: usize = 40;
 
-/// The work that is charged for each instruction, including its share of the cost of actions.
+/// The amount that each instruction counts against the limit on a frame's work, including its share of the cost of
+/// actions.
 const INSTRUCTION_COST: u8 = 4;
 
 pub(crate) type Stack = [i32; STACK_SLOTS as usize];
@@ -76,7 +77,7 @@ pub(crate) struct Memory {
     pub(crate) stack: Stack,
 }
 
-/// The reason why the driver has stopped running an instance.
+/// The reason why an instance has stopped running, in either engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
     OutOfFuel,
@@ -135,6 +136,8 @@ pub(crate) struct State<H> {
 }
 
 impl<H> State<H> {
+    /// Creates a machine's state, with one instance for each of the mission's state machines and the original game's
+    /// instruction budget. Fails if the mission names an action that the game does not know.
     pub(crate) fn new(module: &Module<Program>, data: H) -> Result<Self, Error> {
         let program = module.program().clone();
         program.link()?;
@@ -180,10 +183,13 @@ impl<H> State<H> {
         }))
     }
 
+    /// Returns the stack trace at a breakpoint, where the newest frame is at the instruction that runs next.
     pub(crate) fn trace_at_break(&self) -> StackTrace {
         self.stack_trace(self.core.frames(), self.core.top().position)
     }
 
+    /// Returns the stack slots of one active call at a breakpoint, or `None` if there is no such call. `frame` counts
+    /// from 0, the newest.
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<i32>> {
         let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
         Some(self.instances[self.current.index()].memory.stack[slots].into())

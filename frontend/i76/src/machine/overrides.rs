@@ -50,8 +50,8 @@ impl<H> State<H> {
         lend(self, |state| state.host.override_of(frame.function), call).unwrap_or(Ok(()))
     }
 
-    /// Returns the cell or the slot that the argument `index` of the override in progress refers to, or `None` if it is
-    /// not a reference. `function` is the overridden routine.
+    /// Returns the cell (a global int) or the stack slot that the argument `index` of the override in progress refers
+    /// to, or `None` if it is not a reference. `function` is the overridden routine.
     pub(crate) fn referent_of(&mut self, function: u32, index: usize) -> Option<&mut i32> {
         let from_last = self.passed.len().checked_sub(index.checked_add(1)?)?;
         let execution = &self.core;

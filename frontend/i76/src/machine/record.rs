@@ -98,6 +98,8 @@ impl<H> Recordable for State<H> {
 }
 
 impl<H> State<H> {
+    /// Logs the machine's three options in any recording: whether the watchdog suspends an instance, whether a fault
+    /// ends the frame, and whether `dec` adds.
     pub(crate) fn record_options(&self) {
         let suspends = self.watchdog == Watchdog::Suspend;
         let dec_adds = self.core.registers.dec_step > 0;
@@ -115,7 +117,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Returns the cells for the host to write. A recording [logs the writes](Self::record_cell_writes) afterwards.
+    /// Returns the cells (the global ints) for the host to write. A recording [logs the
+    /// writes](Self::record_cell_writes) afterwards.
     #[inline]
     pub(crate) fn lend_cells(&mut self) -> &mut [i32] {
         if self.recorder.is_on() && self.cells_before_borrow.is_none() {
@@ -124,8 +127,8 @@ impl<H> State<H> {
         &mut self.cells
     }
 
-    /// Logs the host's writes to the cells that it has borrowed. This must be called before anything else writes a
-    /// cell.
+    /// Logs the host's writes to the cells (the global ints), by comparing them with the copy from when it borrowed
+    /// them. This must be called before anything else writes a cell.
     pub(crate) fn record_cell_writes(&mut self) {
         let Some(before) = self.cells_before_borrow.take() else { return };
         for (index, (old, new)) in before.iter().zip(&self.cells).enumerate() {
@@ -144,7 +147,7 @@ impl<H> State<H> {
         faults
     }
 
-    /// Gives an instance a turn out of order, and logs it.
+    /// Runs one instance until it yields or stops, outside the frame's usual order, and logs that.
     #[cold]
     pub(crate) fn record_extra_turn(&mut self, instance: Instance) -> Result<InstanceState, Error> {
         self.record_cell_writes();
@@ -175,6 +178,8 @@ impl<H> State<H> {
         )
     }
 
+    /// Describes the host call in progress for a recording: the callee's name, the arguments' values and the calling
+    /// instance.
     pub(super) fn describe_host_call(&self) -> impl Describe {
         (Word(self.callee_name()), Each(|| self.host_arguments()), Word("by"), self.current)
     }

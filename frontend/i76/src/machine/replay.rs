@@ -13,6 +13,8 @@ use crate::fault::Failure;
 use crate::host::erased;
 use crate::{Call, FaultKind, Instance, Program, Store, Watchdog};
 
+/// Replays a recording on a new machine for `module`. Fails only if the machine cannot be created: a difference from
+/// the recording is part of the report.
 pub(crate) fn replay(
     module: &Module<Program>,
     log: Log,

@@ -16,6 +16,7 @@ const KIND: &str = "an i76 machine";
 /// that.
 const VERSION: u32 = 2;
 
+/// The serialised state of a machine, apart from the time of the latest frame.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     cells: Vec<i32>,
@@ -26,6 +27,7 @@ struct Saved {
     instances: Vec<SavedInstance>,
 }
 
+/// The serialised state of one instance. Only one that is alive has any data.
 #[derive(Serialize, Deserialize)]
 enum SavedInstance {
     Ended,
@@ -52,6 +54,7 @@ fn written(words: &[i32]) -> Vec<i32> {
 }
 
 impl<H> State<H> {
+    /// Serialises the machine's state. Fails if a script is running.
     pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.core.require_idle()?;
         let frame = |&frame: &Frame| SavedFrame {
@@ -82,6 +85,8 @@ impl<H> State<H> {
         Ok(save::write_version(VERSION, KIND, &[self.program.fingerprint], &(saved, self.clock)))
     }
 
+    /// Replaces the machine's state by that of a save, after validating all of it, so an error changes nothing. A save
+    /// of version 1 has no time, and leaves the clock as it is.
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
         let (saved, clock) = match save::open(save, VERSION, KIND, &[self.program.fingerprint])? {

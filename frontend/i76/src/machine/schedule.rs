@@ -14,7 +14,7 @@ use crate::container::{RECORD_WORDS, Record};
 use crate::guesses::{CELLS, UNWRITTEN, code_address, stack_of, word_address};
 use crate::{Error, Fault, Program};
 
-/// The work of starting a turn from a host function.
+/// The amount that counts against the limit on work when a host function runs another instance.
 const NESTED_TURN_COST: usize = 128;
 
 /// A handle to one of the mission's state machines.
@@ -49,13 +49,14 @@ pub enum InstanceState {
 }
 
 impl InstanceState {
+    /// Returns whether the instance will run again, because it has neither ended nor faulted.
     #[inline]
     pub(crate) fn is_live(self) -> bool {
         matches!(self, Self::Ready | Self::Interrupted)
     }
 }
 
-/// A turn that has just ended.
+/// A turn that has just ended. A turn is one instance's execution from its resumption until it yields or stops.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Turn {
@@ -128,6 +129,7 @@ struct OuterTurn {
 }
 
 impl<H> State<H> {
+    /// Returns the instances that have neither ended nor faulted, in the order in which they run.
     pub(crate) fn live_instances(&self) -> impl Iterator<Item = Instance> {
         self.live
             .iter()
@@ -144,7 +146,8 @@ impl<H> State<H> {
         registers.nearest_second = (f64::from(clock) + 0.5) as i32;
     }
 
-    /// Gives each live instance a turn at the time `clock`, in seconds. Returns the faults that have stopped instances.
+    /// Runs each live instance until it yields or stops, at the time `clock`, in seconds. Returns the faults that have
+    /// stopped instances.
     pub(crate) fn run_frame(&mut self, clock: f32) -> Vec<Fault> {
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
@@ -165,7 +168,9 @@ impl<H> State<H> {
         faults
     }
 
-    /// Gives one instance a turn out of order, from outside or from a host function.
+    /// Runs one instance until it yields or stops, outside the frame's usual order, and returns its new state. The host
+    /// may call this between frames or from a host function. Fails if the instance is already running, if it faults, or
+    /// if a limit is reached.
     pub(crate) fn run_extra_turn(&mut self, instance: Instance) -> Result<InstanceState, Error> {
         let is_nested = self.core.is_running();
         match self.instances.get(instance.index()) {
@@ -193,7 +198,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Suspends the turn in progress before a nested turn, and returns what is needed to resume it.
+    /// Suspends the running instance so that a host function can run another one, and returns what is needed to resume
+    /// it.
     fn suspend_outer(&mut self) -> OuterTurn {
         let instance_data = &mut self.instances[self.current.index()];
         self.core.swap(&mut instance_data.frames);
@@ -207,7 +213,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Cleans up after a turn out of order, and resumes the `outer` turn if there is one.
+    /// Cleans up after [`run_extra_turn`](Self::run_extra_turn). If a host function called that, `outer` has the state
+    /// of the instance that was suspended for it, which is made the running one again.
     fn finish_extra_turn(&mut self, outer: Option<OuterTurn>) {
         self.finish_frame();
         let Some(outer) = outer else { return };
@@ -225,6 +232,8 @@ impl<H> State<H> {
         self.spare_passed.push(replace(&mut self.passed, outer.passed));
     }
 
+    /// Cleans up after scripts have run, whether or not a host function has panicked. An instance that a panic has left
+    /// in the execution state is marked as faulted.
     fn finish_frame(&mut self) {
         self.is_at_break = false;
         // After a host function's panic, the instance that called it is lost.
@@ -235,8 +244,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Runs one turn of an instance if it is alive, and returns its new state. A fault that stops it is added to
-    /// `faults`.
+    /// Runs a live instance until it yields or stops, which is one *turn*, and returns its new state. `portions` has
+    /// its instruction budget. A fault that stops it is added to `faults`.
     #[inline]
     fn run_turn(
         &mut self,

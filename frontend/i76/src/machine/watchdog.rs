@@ -24,8 +24,9 @@ pub enum Watchdog {
     Suspend,
 }
 
-/// Returns the instruction count at which a turn's next portion of fuel ends, after fuel for `granted` instructions has
-/// been given out. `is_slow` says whether the machine has already had a slow turn.
+/// Returns the instruction count at which the running instance must next stop for the watchdog, once it has been
+/// allowed `granted` instructions of its `budget`. It stops after [`QUICK_TURN`] instructions unless the machine
+/// `is_slow` already, then before its last instruction, and then at the budget.
 #[inline]
 fn portion_end(granted: u64, budget: u64, is_slow: bool) -> u64 {
     match budget.saturating_sub(1) {
@@ -36,7 +37,8 @@ fn portion_end(granted: u64, budget: u64, is_slow: bool) -> u64 {
     }
 }
 
-/// The budget of each turn in one frame, and the size of a turn's first portion of fuel.
+/// The number of instructions that an instance may run before it must yield, and how many of them it runs before the
+/// watchdog first checks on it.
 #[derive(Clone, Copy)]
 pub(super) struct Portions {
     budget: u64,
@@ -44,6 +46,8 @@ pub(super) struct Portions {
 }
 
 impl<H> State<H> {
+    /// Returns the instruction budget for running one instance, and how much of it is given out first. The budget is
+    /// given out in portions, so that the engines stop wherever the watchdog has something to check.
     pub(super) fn portions(&self) -> Portions {
         let budget = self.core.limits().budget.unwrap_or(u64::MAX).min(i64::MAX as u64);
         Portions {
@@ -52,8 +56,9 @@ impl<H> State<H> {
         }
     }
 
-    /// Runs the turn of the instance that is in the execution state, and returns its new state. `native` says whether
-    /// native code may be used. A fault that stops the instance is added to `faults`.
+    /// Runs the current instance until it yields, stops or uses up the instruction budget in `portions`, and returns
+    /// its new state. `native` says whether native code may be used. A fault that stops the instance is added to
+    /// `faults`.
     #[inline]
     pub(super) fn run_watched(
         &mut self,
@@ -68,8 +73,10 @@ impl<H> State<H> {
         }
     }
 
-    /// Continues a turn whose first portion has not ended in a `YIELD`, and returns the instance's new state. It gives
-    /// out the remaining portions, and applies the watchdog and the error policy.
+    /// Goes on running an instance that has not yielded within the first portion of its instruction budget, and returns
+    /// its new state. `stop` says why it has stopped, and is `None` if it has returned. This gives out the rest of the
+    /// budget, and applies the watchdog and the error policy. `native` says whether native code may be used. A fault
+    /// that stops the instance is added to `faults`.
     #[inline(never)]
     fn continue_turn(
         &mut self,
@@ -108,7 +115,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Builds the fault for a frame that has done more work than the limit allows.
+    /// Builds the fault for a frame that has exceeded the limit on work, which bounds the total cost of all instances
+    /// in one frame.
     #[cold]
     pub(super) fn work_fault(&self, trace: StackTrace) -> Fault {
         Fault::new(FaultKind::Budget, trace, None)

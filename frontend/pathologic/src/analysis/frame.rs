@@ -32,6 +32,8 @@ impl Frame {
         &self.types[self.types.len() - count..]
     }
 
+    /// Removes the types of the `count` topmost slots. Fails if the function has fewer slots of its own, since it would
+    /// pop its caller's.
     fn pop(&mut self, count: impl Into<u32>) -> Result<(), Cause> {
         let kept = self.types.len().checked_sub(count.into() as usize);
         self.types.truncate(kept.ok_or("the script pops a slot of a caller")?);
@@ -96,8 +98,8 @@ impl<'a> Scope<'a> {
     /// Turns the frame before an instruction into the frame after it, stores the operands' types in `typing`, and
     /// returns the instruction's successors.
     ///
-    /// A wrong type does not make the script irregular: the instruction faults, and if the host continues, it leaves
-    /// the same slots.
+    /// An error says why the script cannot be compiled. A wrong operand type is not such an error: the instruction
+    /// faults at run time, and if the host continues, the stack has the same height and types as this predicts.
     pub(super) fn step(
         &mut self,
         position: u32,

@@ -34,7 +34,8 @@ pub(crate) struct Analysis {
 /// What the analysis has found out about one function.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FunctionInfo {
-    /// The function's control flow. Entering a task counts as suspending, since such a function is not inlined either.
+    /// The function's control flow. Entering a task is marked as suspending the script, because that mark keeps a
+    /// function from being inlined.
     pub(crate) flow_summary: FlowSummary,
     /// The number of slots below its own frame that the function uses.
     pub(crate) reach: u32,
@@ -84,7 +85,8 @@ struct Solved {
 }
 
 impl Analysis {
-    /// Analyses a whole script, or returns the reason why it is irregular.
+    /// Finds the stack height and the slots' types at every instruction of a script. If they cannot be known
+    /// statically, the script is *irregular* and is only interpreted, and the error says where and why.
     pub(crate) fn new(program: &Program) -> Result<Self, Irregular> {
         let blank = Typing {
             sources: [Type::Int; 2],
@@ -151,7 +153,8 @@ impl Analysis {
     }
 }
 
-/// Returns the starts that come from the host: those of the script's first function and of every handler.
+/// Returns a [`Start`] for each function that the host can start without a script's call: the script's first function,
+/// and every event handler.
 fn roots(program: &Program) -> Vec<Start> {
     let start = |function: u32, given: &[Type], context| Start {
         function,

@@ -33,7 +33,7 @@ impl Native {
     }
 }
 
-/// Collects a script's calls of natives, and the instructions that are certain to have a type fault.
+/// Collects a script's calls of natives (host functions), and the instructions that are certain to have a type fault.
 pub(crate) fn examine(program: &Program) -> Examination {
     let mut examination = Examination::default();
     let Ok(analysis) = program.analysis() else {

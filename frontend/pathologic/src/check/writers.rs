@@ -59,6 +59,8 @@ fn for_each_write(program: &Program, op: Op, mut visit: impl FnMut(SlotRef, Writ
 pub(super) struct TaskWriters(HashMap<(u32, i32), Writer>);
 
 impl TaskWriters {
+    /// Scans every instruction of the script, and records what may write each variable of each task. A function that
+    /// can run in any task is skipped, since it uses no task variables.
     pub(super) fn of(program: &Program, analysis: &Analysis) -> Self {
         let mut writers = HashMap::new();
         for MappedInstruction { function, position, .. } in program.code_map() {
@@ -115,6 +117,8 @@ impl SlotWriters {
         self.0.len().checked_sub(at.0.unsigned_abs() as usize)
     }
 
+    /// Records that `writer` may have written the slot `at`. Does nothing unless that is one of the function's own
+    /// stack slots.
     fn add(&mut self, at: SlotRef, writer: Writer) {
         if let Some(index) = self.index(at) {
             self.0[index] = self.0[index].or(writer);

@@ -12,6 +12,8 @@ use crate::{Numbering, Type};
 /// The longest name that a two-byte length can give.
 pub(crate) const MAX_NAME: usize = 127 + 128 * 255;
 
+/// The contents of a script file, with the instructions parsed but their indices not yet looked up. Execution starts at
+/// the position `entry`, in the task `entry_task`. `events` has the handlers that apply in every task.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Container {
     pub(crate) numbering: Numbering,
@@ -25,18 +27,22 @@ pub(crate) struct Container {
     pub(crate) code: Vec<Instruction>,
 }
 
+/// The declaration of a global variable. The host can reach only one that has a name.
 #[derive(Clone, Debug)]
 pub(crate) struct Global {
     pub(crate) ty: Type,
     pub(crate) name: Option<Vec<u8>>,
 }
 
+/// A host function that the file names, with the number of arguments that every call of it passes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Import {
     pub(crate) name: Vec<u8>,
     pub(crate) arguments: u32,
 }
 
+/// The declaration of a task: a scope that a script enters and leaves, with its own variables and event handlers.
+/// `parameters` is the number of stack slots that are passed to it.
 #[derive(Clone, Debug)]
 pub(crate) struct Task {
     pub(crate) variables: Vec<Type>,
@@ -44,6 +50,8 @@ pub(crate) struct Task {
     pub(crate) events: Vec<Event>,
 }
 
+/// The declaration of an event's handler: the event's id, the position at which the handler starts, and the types of
+/// the values that it takes.
 #[derive(Clone, Debug)]
 pub(crate) struct Event {
     pub(crate) id: u32,
@@ -74,6 +82,7 @@ pub(crate) struct Instruction {
 }
 
 impl Instruction {
+    /// Creates an instruction with no operands, whose fields the caller then fills in.
     pub(crate) fn new(opcode: Opcode) -> Self {
         Self {
             opcode,

@@ -14,6 +14,8 @@ pub(crate) struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
+    /// Indexes the bytes of a file's pool of strings, by finding every pair of zero bytes that could end a UTF-16
+    /// string.
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
         let mut terminators = [Vec::new(), Vec::new()];
         for (_, offset) in bytes.windows(2).zip(0..).filter(|(unit, _)| *unit == [0, 0]) {

@@ -10,7 +10,8 @@ use crate::{Numbering, Type};
 const MAX_SLOTS: usize = 1 << 16;
 
 impl Container {
-    /// Reads a file in whichever opcode numbering fits it. Only one ever fits each of the game's files.
+    /// Reads a file from any build of the game. Builds assign different numbers to opcodes, so this tries each
+    /// [`Numbering`]. Only one ever fits each of the game's files.
     pub(crate) fn read(file: &[u8], limits: LoadLimits) -> Result<Self, LoadError> {
         Self::read_as(file, Numbering::Hd, limits).or_else(|hd| {
             // The reading that gets further is more likely to have met the real damage.
@@ -19,7 +20,8 @@ impl Container {
         })
     }
 
-    /// Reads a file in the given opcode numbering.
+    /// Reads a file, and checks every index in it. `numbering` says which build of the game has assigned the numbers of
+    /// its opcodes.
     pub(crate) fn read_as(
         file: &[u8],
         numbering: Numbering,
@@ -92,6 +94,7 @@ fn name(reader: &mut Reader) -> Result<Vec<u8>, LoadError> {
     Ok(reader.bytes(length, "a name")?.into())
 }
 
+/// Reads a type's one-byte number, which counts from 1.
 fn read_type(reader: &mut Reader) -> Result<Type, LoadError> {
     let offset = reader.offset();
     let number = reader.u8("a type")?;
@@ -99,6 +102,7 @@ fn read_type(reader: &mut Reader) -> Result<Type, LoadError> {
     ty.ok_or_else(|| LoadError::new(offset, format!("{number} is not a type")))
 }
 
+/// Reads a 32-bit count, and that many types.
 fn types(reader: &mut Reader) -> Result<Vec<Type>, LoadError> {
     (0..reader.count_up_to(MAX_SLOTS, 1, "types")?).map(|_| read_type(reader)).collect()
 }
@@ -125,6 +129,7 @@ struct Decoder<'a, 'file> {
 impl Decoder<'_, '_> {
     const WHAT: &'static str = "an instruction";
 
+    /// Reads one instruction: its 16-bit opcode, and then the fields that the opcode has.
     fn instruction(&mut self) -> Result<Instruction, LoadError> {
         let offset = self.reader.offset();
         let number = self.reader.u16(Self::WHAT)?;
@@ -199,10 +204,12 @@ impl Decoder<'_, '_> {
         Ok(())
     }
 
+    /// Reads one byte of an instruction.
     fn byte(&mut self) -> Result<u8, LoadError> {
         self.reader.u8(Self::WHAT)
     }
 
+    /// Reads a little-endian `u32` of an instruction.
     fn word(&mut self) -> Result<u32, LoadError> {
         self.reader.u32(Self::WHAT)
     }
@@ -212,10 +219,14 @@ impl Decoder<'_, '_> {
         within(self.reader.offset(), thing, self.word()?, count)
     }
 
+    /// Reads the number of an operand, which is a stack slot or a task's variable as `space` says. For `Space::Either`
+    /// it is marked as a stack slot until a later flag is read.
     fn place(&mut self, space: Space) -> Result<Place, LoadError> {
         Ok(Place { is_task: space == Space::Task, number: self.word()? })
     }
 
+    /// Reads the `count` arguments of a host call, and appends them to `out.sources`. Each is a number, and a byte that
+    /// says whether it names a task's variable or a stack slot.
     fn arguments(&mut self, count: u32, out: &mut Instruction) -> Result<(), LoadError> {
         for _ in 0..count {
             out.sources.push(Place { number: self.word()?, is_task: self.byte()? != 0 });

@@ -4,11 +4,12 @@ use super::{Container, Event, Instruction, Place};
 use crate::opcode::Field;
 use crate::{Numbering, Type};
 
+/// The bytes of a script file that is being written.
 #[derive(Default)]
 struct Writer(Vec<u8>);
 
 impl Container {
-    /// Returns the bytes of the file. Every opcode must be one that the numbering has.
+    /// Returns the bytes of the file. Every opcode must exist in the build of the game that `self.numbering` names.
     pub(crate) fn write(&self) -> Vec<u8> {
         let mut out = Writer::default();
         out.table(&self.globals, |out, global| {
@@ -36,6 +37,7 @@ impl Container {
 }
 
 impl Writer {
+    /// Writes a little-endian `u32`.
     fn word(&mut self, word: u32) {
         self.0.extend(word.to_le_bytes());
     }
@@ -48,6 +50,8 @@ impl Writer {
         }
     }
 
+    /// Writes a name after its length. A length below 128 takes one byte. Otherwise the first byte has the low seven
+    /// bits and its top bit set, and a second byte has the rest.
     fn name(&mut self, name: &[u8]) {
         match name.len() {
             short @ ..128 => self.0.push(short as u8),
@@ -56,10 +60,12 @@ impl Writer {
         self.0.extend(name);
     }
 
+    /// Writes the number of types, and then one byte for each.
     fn types(&mut self, types: &[Type]) {
         self.table(types, |out, &ty| out.0.push(ty as u8));
     }
 
+    /// Writes a table of event handlers: for each, the event's id, the start position and the parameters' types.
     fn events(&mut self, events: &[Event]) {
         self.table(events, |out, event| {
             out.word(event.id);
@@ -68,11 +74,15 @@ impl Writer {
         });
     }
 
+    /// Writes one argument of a host call: its number, and a byte that is 1 for a task's variable and 0 for a stack
+    /// slot.
     fn argument(&mut self, place: &Place) {
         self.word(place.number);
         self.0.push(place.is_task.into());
     }
 
+    /// Writes an instruction's opcode and then its fields. `numbering` says which build of the game's opcode numbers to
+    /// use. Panics if that build lacks the opcode.
     fn instruction(&mut self, instruction: &Instruction, numbering: Numbering) {
         let Instruction { opcode, sources, words, types, condition, pops, .. } = instruction;
         let number = opcode.number(numbering).expect("the assembler checks the numbering");

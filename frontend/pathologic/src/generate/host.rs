@@ -14,6 +14,7 @@ use crate::{
     Value,
 };
 
+/// The data of the fuzzer's random host.
 struct Host {
     random_host: RandomHost,
     /// The reference count of each object: the number of retains minus the number of releases.
@@ -22,7 +23,8 @@ struct Host {
 }
 
 /// Returns the random host's declaration of a native. `look` only reads, `get` writes its first argument, and the other
-/// natives may do anything. With an even number of arguments, `look` and `get` are leaves.
+/// natives may do anything. With an even number of arguments, `look` and `get` are leaves, which promise not to use the
+/// machine.
 pub(super) fn declaration(native: &Native) -> Declaration {
     let mut immediate = Declaration::default().never_waits();
     if native.arguments().is_multiple_of(2) {
@@ -101,6 +103,8 @@ pub(super) fn observe(module: &Module<Program>, setup: &Setup) -> Observation {
     state.data.random_host.finish(&state.core, strings + objects)
 }
 
+/// Creates an instance, and adds it to those that the random host may interfere with. Reaching the limit on instances
+/// is ignored.
 fn spawn(store: &mut Store<Host>) {
     let instance = store.spawn();
     store.data_mut().instances.extend(instance);

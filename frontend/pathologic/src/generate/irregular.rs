@@ -7,7 +7,8 @@ use super::values::{literal, names, types};
 use crate::Type;
 use crate::opcode::{Field, Opcode, Space};
 
-/// Returns the listing of a random program that is unlikely to be regular.
+/// Returns the listing of a random program whose instructions are in any order, so that it is unlikely to pass the
+/// analysis and be compiled.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("pathologic");
     let labels: Vec<_> = (0..5).map(|_| out.new_label()).collect();

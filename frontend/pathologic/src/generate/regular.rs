@@ -14,6 +14,7 @@ const MAX_NESTING: u32 = 2;
 /// The number of distinct event ids.
 const EVENTS: usize = 3;
 
+/// The signature of a function in the program that is being generated.
 #[derive(Clone)]
 struct Function {
     parameters: Vec<Type>,
@@ -30,6 +31,8 @@ struct Variable {
     ty: Type,
 }
 
+/// The state of the generator of random programs that can be compiled. It tracks the type of each slot of the current
+/// function, so that it can choose operands that fit.
 struct Generator<'a> {
     rng: &'a mut Rng,
     out: Draft,
@@ -42,7 +45,8 @@ struct Generator<'a> {
     slots: Vec<Type>,
 }
 
-/// Returns the listing of a random regular program.
+/// Returns the listing of a random regular program: one whose stack heights and types are known statically, so that it
+/// can be compiled.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("pathologic");
     let globals = [types(rng, 2), vec![Type::Int]].concat();
@@ -87,6 +91,8 @@ pub(super) fn program(rng: &mut Rng) -> String {
 }
 
 impl Generator<'_> {
+    /// Emits the function with this index: some locals, a block and a return. Function 0, where the script starts,
+    /// usually waits and loops instead of returning.
     fn function(&mut self, function: usize) {
         self.out.label(&format!("f{function}"));
         self.function = function;
@@ -103,16 +109,19 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a `Return` that pops the function's own slots, and leaves its parameters to the caller.
     fn ret(&mut self) {
         let own = self.slots.len() - self.functions[self.function].parameters.len();
         self.out.op(format_args!("Return {own}"));
     }
 
+    /// Emits a `PushV` that pushes slots of these types, with default values.
     fn declare(&mut self, types: &[Type]) {
         self.out.op(format_args!("PushV{}", names(types)));
         self.slots.extend(types);
     }
 
+    /// Emits a `Pop` that leaves `height` slots, counting the parameters, if there are more.
     fn pop_to(&mut self, height: usize) {
         if self.slots.len() > height {
             self.out.op(format_args!("Pop {}", self.slots.len() - height));
@@ -120,6 +129,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits the opcode that has this meaning, followed by the text of its operands.
     fn emit(&mut self, meaning: Meaning, operands: impl std::fmt::Display) {
         let opcode = Opcode::all().find(|opcode| opcode.meaning() == meaning);
         self.out.op(format_args!("{} {operands}", opcode.expect("it has an opcode").mnemonic()));
@@ -174,6 +184,8 @@ impl Generator<'_> {
         })
     }
 
+    /// Emits some random statements, and pops the slots that they have pushed. It usually first passes the topmost of
+    /// those to the host function `look`, so that wrong values show. `nesting` is the number of enclosing statements.
     fn block(&mut self, nesting: u32) {
         let height = self.slots.len();
         for _ in 0..self.rng.within(1..=if nesting == 0 { 8 } else { 3 }) {
@@ -186,6 +198,7 @@ impl Generator<'_> {
         self.pop_to(height);
     }
 
+    /// Emits one random statement. It is an `if` or a loop only if `nesting` is below [`MAX_NESTING`].
     fn statement(&mut self, nesting: u32) {
         match self.rng.below(if nesting < MAX_NESTING { 24 } else { 20 }) {
             0..=6 => self.operate(),
@@ -205,6 +218,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a random operator, with operands whose types it nearly always accepts.
     fn operate(&mut self) {
         let operators = Opcode::all().filter_map(|opcode| match opcode.meaning() {
             Meaning::Operate(operator, form) => Some((operator, form)),
@@ -252,6 +266,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a `FuncExist`, which tests whether an object has a method with some name and number of arguments.
     fn ask_for_method(&mut self) {
         let form = self.rng.pick(&[Form::Pushes, Form::Stores]);
         let height = self.slots.len();
@@ -260,6 +275,7 @@ impl Generator<'_> {
         self.finish(Meaning::HasMethod(form), form, &sources, Type::Bool, height);
     }
 
+    /// Emits a random move, a store of a literal or of null, or a push of a variable's copy.
     fn copy(&mut self) {
         let from = self.variable(|_| true);
         let to = self.destination(from.ty);
@@ -290,6 +306,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a random read or write of one component of a vector.
     fn component(&mut self) {
         let vector = self.variable(|ty| ty == Type::Vector);
         let component = self.rng.below(3);
@@ -307,6 +324,7 @@ impl Generator<'_> {
         self.slots.truncate(self.slots.len() - pops);
     }
 
+    /// Emits a random read or write of a global.
     fn global(&mut self) {
         let global = self.rng.below(self.globals.len());
         let ty = self.globals[global];
@@ -323,6 +341,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a call of one of the random host's functions, as an import or as a method, with up to three arguments.
     fn native(&mut self) {
         let receiver = self.rng.one_in(5).then(|| self.variable(|ty| ty == Type::Object));
         let arguments: Vec<_> = (0..self.rng.below(4)).map(|_| self.variable(|_| true)).collect();
@@ -333,6 +352,9 @@ impl Generator<'_> {
         self.emit(meaning, format_args!("{name} {}", operands.join(" ")));
     }
 
+    /// Emits a call of a random function, after pushing and filling its parameters. A task's first function is called
+    /// between `TaskCall` and `TaskReturn`. Emits nothing if there is no function to choose, or if the chosen one
+    /// belongs to another task.
     fn call(&mut self) {
         // Mostly a later function, since unbounded recursion only overflows the stack.
         let first = if self.rng.one_in(10) { 0 } else { self.function + 1 };

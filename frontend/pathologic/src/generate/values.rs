@@ -12,6 +12,8 @@ fn float(rng: &mut Rng) -> f32 {
     if rng.one_in(2) { rng.float() } else { (rng.below(4000) as f32 - 1000.0) / 37.0 }
 }
 
+/// Returns a random value of type `ty`. Strings and objects come from small sets, so that they are often equal. Some
+/// objects differ only in their high 32 bits.
 pub(super) fn value(rng: &mut Rng, ty: Type) -> Value {
     match ty {
         Type::Bool => rng.one_in(2).into(),

@@ -9,8 +9,8 @@ use crate::machine::{Action, Counting, HostFn, Wanted};
 use crate::{Call, Fault, Native, Object, Store, WideText};
 
 impl<H: 'static> Store<H> {
-    /// Supplies the import that has this name and as many arguments as the function has parameters.
-    /// Returns whether the program calls it, so one list of natives can serve every script.
+    /// Supplies the import (a host function that is not a method) that has this name and as many arguments as the
+    /// function has parameters. Returns whether the program calls it, so one list of natives can serve every script.
     ///
     /// A parameter is `bool`, `i32`, `f32`, [`WideText`], [`Object`], `Option<Object>` or
     /// `[f32; 3]`, converted as a store would; any [`Value`](crate::Value); or an
@@ -105,7 +105,7 @@ impl<H: 'static> Store<H> {
         self.state().recorder.action(Action::BindDefault, ());
     }
 
-    /// Returns the natives that the code calls and that are not bound.
+    /// Returns the natives (host functions) that the code calls and that are not bound.
     pub fn unbound(&self) -> impl Iterator<Item = &Native> {
         self.state().host.unbound().map(|native| &self.program().natives[native as usize])
     }

@@ -117,6 +117,8 @@ fn converted<H>(call: &Call<H>, index: usize, ty: Type) -> Slot {
     if slot.ty == ty { slot.copied() } else { convert(slot, ty) }
 }
 
+/// Converts an operand to `ty` as a store would, out of line because the types usually match. The caller has checked
+/// that it converts, so the fallback to the type's default is not expected to be used.
 #[cold]
 fn convert(slot: &Slot, ty: Type) -> Slot {
     ops::convert_plain(*slot, ty).unwrap_or(Slot::new(ty))
@@ -154,8 +156,8 @@ fn value_of<H>(call: &Call<H>, index: usize) -> Value {
     Value::of(slot).unwrap_or_else(|_| text_of(call, slot).into())
 }
 
-/// Returns the bytes of a string, and charges work for them. If that exceeds the limit on work, the script's next host
-/// call faults.
+/// Returns the bytes of a string, and counts their length against the limit on work, which bounds a run's slow
+/// operations. If that is exceeded, the script's next host call faults.
 #[inline]
 fn charged_bytes<H>(call: &Call<H>, text: StringId) -> &[u8] {
     let bytes = call.state().strings.heap.get(text);

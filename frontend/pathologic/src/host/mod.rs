@@ -120,13 +120,14 @@ impl<H: 'static> Store<H> {
             .is_ok_and(|index| state.instances[index].task().disabled.contains_key(&event))
     }
 
-    /// Returns the natives that an instance waits for, oldest first. Only the newest is polled.
+    /// Returns the calls of host functions in which an instance is suspended, oldest first. There are several if event
+    /// handlers have started on top of a wait. Only the newest is polled, which means called again in each run.
     pub fn waits(&self, instance: Instance) -> impl Iterator<Item = Wait<'_>> {
         self.state().find(instance).into_iter().flat_map(|index| self.state().waits(index))
     }
 
     /// Cancels each of an instance's waits for which `is_chosen` returns true, and returns their number. A cancelled
-    /// wait ends at its next poll, where its native can still write results.
+    /// wait ends the next time that its host function is called again, and that call can still write results.
     pub fn cancel(
         &mut self,
         instance: Instance,
@@ -222,12 +223,14 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
-    /// Fails if a leaf is running, and then also marks the leaf as having broken its promise.
+    /// Fails if the caller is a *leaf*: a host function that has promised not to use the machine. The broken promise is
+    /// also noted, so that its script faults when it returns.
     #[inline]
     fn require_no_leaf(&self) -> Result<(), Error> {
         if self.state().core.check_not_in_leaf() { Ok(()) } else { Err(Error::InLeaf) }
     }
 
+    /// Returns the index of the global with exactly this name, or [`Error::UnknownGlobal`].
     fn global_index(&self, name: &[u8]) -> Result<usize, Error> {
         let mut globals = self.program().globals.iter();
         let found = globals.position(|global| global.name.as_deref() == Some(name));

@@ -59,6 +59,7 @@ unsafe impl Lift for Program {
     }
 }
 
+/// The translator of one function's instructions to SSA, which takes each operand's type from the analysis.
 struct Translator<'a> {
     program: &'a Program,
     analysis: &'a Analysis,
@@ -200,8 +201,9 @@ impl Translator<'_> {
         Some(Flow::To(next))
     }
 
-    /// Lifts entering or leaving a task. A helper does the work, which moves the task's parameters by the number of its
-    /// variables.
+    /// Lifts entering or leaving a task. `enters` says which. A runtime helper inserts the task's variables below its
+    /// parameters on the stack, or removes them. The parameters move, so the lifter pops them and pushes slots whose
+    /// contents are in memory.
     fn move_parameters(&self, lifter: &mut Lifter, position: u32, task: u32, enters: bool) {
         let task = &self.program.tasks[task as usize];
         let parameters = task.parameters;
@@ -211,7 +213,8 @@ impl Translator<'_> {
         lifter.grow(if enters { both } else { parameters });
     }
 
-    /// Lifts a call of a native. If the native may wait, the call can be repeated in order to poll it.
+    /// Lifts a call of a native (a host function). `site` is the call's index in the program's `sites`. If the native
+    /// may suspend the script, the call is made repeatable, so that a later run can enter here and call it again.
     fn call_native(&self, lifter: &mut Lifter, position: u32, site: u32) {
         if self.program.sites[site as usize].declaration.may_wait() {
             lifter.repeatable_call(HelperId::Retry, |lifter| {
@@ -222,7 +225,9 @@ impl Translator<'_> {
         }
     }
 
-    /// Emits one call of the native at `site`, as a leaf call if it is declared a leaf.
+    /// Emits one call of a native (a host function). `site` is the call's index in the program's `sites`. It differs
+    /// between the copies of a function in several scripts, so code that those share loads it from a table. For a
+    /// *leaf*, which has promised not to use the machine, only the operands need to be in memory.
     fn emit_native(&self, lifter: &mut Lifter, position: u32, site: u32) {
         let number = site;
         let site = &self.program.sites[site as usize];
@@ -245,8 +250,9 @@ impl Translator<'_> {
     }
 }
 
-/// Returns whether an operator on strings is charged work, and storing its result can then take a side exit. The
-/// interpreter would run the instruction again, and so charge for it twice.
+/// Returns whether native code could leave to the interpreter in the middle of an operator, after charging for it. An
+/// operator on strings counts against the limit on work, and converting its result to the destination's type can then
+/// take a side exit. The interpreter would run the instruction again, and so charge for it twice.
 fn may_exit_after_charge(
     operator: Operator,
     Typing { sources: [a, b], destination, .. }: Typing,

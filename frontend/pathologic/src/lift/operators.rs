@@ -18,6 +18,7 @@ pub(super) struct Typed {
 }
 
 impl Typed {
+    /// Creates a value of type `ty` from the SSA values of the one to three words that the type uses.
     pub(super) fn new<const N: usize>(ty: Type, words: [Value; N]) -> Self {
         Self { ty, words: std::array::from_fn(|word| words.get(word).copied()) }
     }
@@ -33,6 +34,8 @@ impl Typed {
         Self { ty, words: std::array::from_fn(|word| (word < count).then(|| supply(word, kind))) }
     }
 
+    /// Emits the constant that `slot` holds. The handle of a string that is not empty differs between the copies of a
+    /// function in several scripts, so code that those share loads it from a table.
     pub(super) fn constant(lifter: &mut Lifter, slot: Slot) -> Self {
         Self::with(slot.ty, |word, kind| match slot.words[word] {
             string @ 1.. if slot.ty == Type::String => lifter.varying(super::STRING, string),
@@ -40,10 +43,12 @@ impl Typed {
         })
     }
 
+    /// Returns the SSA value of the word with this index. Panics if the type does not use that word.
     pub(super) fn word(self, word: usize) -> Value {
         self.words[word].expect("its type has that word")
     }
 
+    /// Pushes the value on the script's stack, with its type's tag as a constant.
     pub(super) fn push(self, lifter: &mut Lifter) {
         let [x, y, z] = self.words;
         let tag = lifter.word(self.ty as u32);
@@ -96,12 +101,14 @@ impl Typed {
         }
     }
 
+    /// Returns the SSA values of a vector's x, y and z. Panics if the value is not a vector.
     fn vector(self) -> [Value; 3] {
         [0, 1, 2].map(|word| self.word(word))
     }
 }
 
-/// Emits an operator and returns its result, or `None` if it always faults. A unary operator's operand is given twice.
+/// Emits an operator and returns its result, or `None` if it always faults. For a unary operator, pass its operand as
+/// both `a` and `b`, since the rules for operators are looked up by a pair of types.
 pub(super) fn operate(
     lifter: &mut Lifter,
     operator: Operator,
@@ -143,6 +150,8 @@ pub(super) fn operate(
     Some(Typed::new(ty, [word]))
 }
 
+/// Emits an arithmetic or bitwise operator or a comparison on two ints, and returns its result. `Neg` ignores `b`. The
+/// last arm is for `Neq`, since no other operator applies to ints in this way.
 fn ints(lifter: &mut Lifter, operator: Operator, a: Value, b: Value) -> Value {
     match operator {
         Operator::Add => lifter.binary(BinaryOp::Add, a, b),
@@ -163,6 +172,8 @@ fn ints(lifter: &mut Lifter, operator: Operator, a: Value, b: Value) -> Value {
     }
 }
 
+/// Emits an operator on two floats, and returns a float, or 0 or 1 for a comparison. An operator that no machine
+/// instruction computes calls a helper. Unary operators ignore `right`. The last arm is for `Neq`.
 fn floats(lifter: &mut Lifter, operator: Operator, left: Typed, right: Typed) -> Value {
     if let Some(index) = FUNCTIONS.iter().position(|&function| function == operator) {
         let args = [lifter.word(index as u32), left.bits(lifter, 0), right.bits(lifter, 0)];
@@ -217,6 +228,7 @@ fn vectors(lifter: &mut Lifter, operator: Operator, a: [Value; 3], b: [Value; 3]
     }
 }
 
+/// Emits `op` on each pair of corresponding components of two vectors.
 fn by_component(lifter: &mut Lifter, op: BinaryOp, a: [Value; 3], b: [Value; 3]) -> [Value; 3] {
     [0, 1, 2].map(|index| lifter.binary(op, a[index], b[index]))
 }

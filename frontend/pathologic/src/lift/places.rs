@@ -35,6 +35,8 @@ impl Places {
         Self { variables: Some(variables) }
     }
 
+    /// Returns the value of the stack slot or the task variable `at`, whose static type is `ty`. It emits loads only
+    /// for words that are not already known as SSA values.
     pub(super) fn read(self, lifter: &mut Lifter, at: SlotRef, ty: Type) -> Typed {
         if at.is_task() {
             let slot = self.variable(lifter, at);
@@ -58,16 +60,21 @@ impl Places {
         lifter.set_local(index, operand);
     }
 
+    /// Emits loads of the global with this index, whose type is `ty`.
     pub(super) fn read_global(lifter: &mut Lifter, index: u32, ty: Type) -> Typed {
         let slot = global(lifter, index);
         load(lifter, slot, ty)
     }
 
+    /// Emits stores of `value` to the global with this index. The value must already have the global's type, since no
+    /// tag is stored.
     pub(super) fn write_global(lifter: &mut Lifter, index: u32, value: Typed) {
         let slot = global(lifter, index);
         store(lifter, slot, value.words);
     }
 
+    /// Returns the memory location of the task variable `at`. In a function that enters tasks, the variables' address
+    /// is loaded again, and the location is marked as guarded so that no pass reads it earlier.
     fn variable(self, lifter: &mut Lifter, at: SlotRef) -> Place {
         let base = self.variables.unwrap_or_else(|| variables(lifter, REGISTERS));
         let place = Place::new(TASK, base, at.0 as usize * size_of::<Slot>());
@@ -83,19 +90,23 @@ fn variables(lifter: &mut Lifter, region: Region) -> Value {
     lifter.element(slots, base, size_of::<Slot>())
 }
 
+/// Returns the memory location of the slot of the global with this index.
 fn global(lifter: &mut Lifter, index: u32) -> Place {
     let globals = lifter.context_address(scriptlift_runtime::register_offset!(Registers, globals));
     Place::new(GLOBALS, globals, index as usize * size_of::<Slot>())
 }
 
+/// Returns the memory location of one of a slot's three value words, which follow its type's tag.
 fn word_of(slot: Place, word: usize) -> Place {
     Place { offset: slot.offset + (offset_of!(Slot, words) + word * 4) as i32, ..slot }
 }
 
+/// Emits a load of each word that a value of type `ty` uses, from the slot at this location.
 fn load(lifter: &mut Lifter, slot: Place, ty: Type) -> Typed {
     Typed::with(ty, |word, kind| lifter.load_as(word_of(slot, word), kind))
 }
 
+/// Emits a store of each word that is `Some`, to the slot at this location. The slot's type tag is left as it is.
 fn store(lifter: &mut Lifter, slot: Place, words: [Option<Value>; 3]) {
     for (word, value) in words.into_iter().enumerate() {
         if let Some(value) = value {

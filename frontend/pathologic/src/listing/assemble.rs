@@ -16,6 +16,7 @@ enum Fixup {
     Instruction(usize),
 }
 
+/// The parts of a script that have been assembled so far, and the labels that have yet to be resolved.
 #[derive(Default)]
 struct Assembler {
     out: Container,
@@ -25,6 +26,8 @@ struct Assembler {
     first_indices: HashMap<Import, u32>,
 }
 
+/// Assembles a script from the lines of a listing that follow its `.format` line. A listing that declares no task gets
+/// an empty one, since a script must start in a task.
 pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container, SyntaxError> {
     let mut assembler = Assembler::default();
     for line in lines {
@@ -53,6 +56,8 @@ pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container, SyntaxError> {
 }
 
 impl Assembler {
+    /// Assembles a line that is not an instruction: one that chooses the opcodes' numbers, sets where the script
+    /// starts, or adds to one of the file's tables or to its pool of strings.
     fn directive(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         let out = &mut self.out;
         if line.keyword(".numbering") {
@@ -100,6 +105,8 @@ impl Assembler {
         Ok(())
     }
 
+    /// Reads an event's id, its handler's label and its parameters' types. Adds the handler to `task`, or to the global
+    /// handlers if that is `None`.
     fn event(&mut self, line: &mut Line, task: Option<usize>) -> Result<(), SyntaxError> {
         let events = task.map_or(&mut self.out.events, |task| &mut self.out.tasks[task].events);
         let id = line.bits("an event's id")?;
@@ -108,6 +115,8 @@ impl Assembler {
         Ok(())
     }
 
+    /// Appends a host function to the table of imports, and returns its index. If the table has it twice, calls by name
+    /// get the first index.
     fn add_import(&mut self, import: Import) -> u32 {
         let index = self.out.imports.len() as u32;
         self.first_indices.entry(import.clone()).or_insert(index);
@@ -115,6 +124,8 @@ impl Assembler {
         index
     }
 
+    /// Reads the rest of an instruction, and appends it. A listing has the immediates first, then the slot operands,
+    /// and then any `if=` and `pop=`, whatever their order in the file.
     fn instruction(&mut self, line: &mut Line, opcode: Opcode) -> Result<(), SyntaxError> {
         if opcode.number(self.out.numbering).is_none() {
             return Err(line.error(format!("the Alpha numbering has no `{}`", opcode.mnemonic())));
@@ -207,28 +218,35 @@ impl Assembler {
     }
 }
 
+/// Reads the name of a global or an import, and fails if it is too long for the file's format.
 fn name(line: &mut Line) -> Result<Vec<u8>, SyntaxError> {
     let name = Some(line.text("a name")?).filter(|name| name.len() <= MAX_NAME);
     name.ok_or_else(|| line.error(format!("a name has room for {MAX_NAME} bytes")))
 }
 
+/// Reads `true` or `false`.
 fn truth(line: &mut Line) -> Result<bool, SyntaxError> {
     let found = [false, true].into_iter().find(|truth| line.keyword(&truth.to_string()));
     found.ok_or_else(|| line.expected("`true` or `false`"))
 }
 
+/// Reads a type's name, if one is next.
 fn read_type(line: &mut Line) -> Option<Type> {
     Type::ALL.into_iter().find(|ty| line.keyword(ty.name()))
 }
 
+/// Reads types' names for as long as one is next.
 fn types(line: &mut Line) -> Vec<Type> {
     std::iter::from_fn(|| read_type(line)).collect()
 }
 
+/// Reads slot operands, such as `s1` and `t0`, for as long as one is next.
 fn arguments(line: &mut Line) -> Vec<Place> {
     std::iter::from_fn(|| line.take_word(Place::parse)).collect()
 }
 
+/// Reads one slot operand, and fails unless it is of a kind that `space` allows: `sN` for the stack, or `tN` for a
+/// task's variable.
 fn place(line: &mut Line, space: Space) -> Result<Place, SyntaxError> {
     let (wrong, what) = match space {
         Space::Stack => (Some(true), "a slot such as `s1`"),

@@ -17,6 +17,7 @@ impl fmt::Display for Place {
 }
 
 impl Place {
+    /// Parses `sN`, which is a stack slot, or `tN`, which is a task's variable. The letter may be in either case.
     fn parse(word: &str) -> Option<Self> {
         let number = word.strip_prefix(['s', 'S', 't', 'T'])?.parse().ok()?;
         Some(Self { is_task: word.starts_with(['t', 'T']), number })

@@ -24,6 +24,7 @@ pub(super) enum PoolEntry {
 /// The first offset in the pool of each text.
 type Offsets = HashMap<(PoolEntry, Vec<u8>), u32>;
 
+/// The printer of a file's pool of string literals and method names, and of the operands that refer to it.
 pub(super) struct PoolLister<'a> {
     bytes: &'a [u8],
     pool: Pool<'a>,
@@ -102,6 +103,8 @@ impl<'a> PoolLister<'a> {
     }
 }
 
+/// The pool of string literals and method names of a script that is being assembled, with the first offset of each
+/// text.
 #[derive(Default)]
 pub(super) struct PoolWriter {
     pub(super) bytes: Vec<u8>,
@@ -132,6 +135,8 @@ impl PoolWriter {
         self.offsets.get(&key).copied().map_or_else(|| self.append(line, entry, key.1), Ok)
     }
 
+    /// Appends a text and its terminator to the pool, and returns its offset. A string is converted from UTF-8 to
+    /// UTF-16, and a method's name is copied. `line` is only for the error.
     fn append(&mut self, line: &Line, entry: PoolEntry, text: Vec<u8>) -> Result<u32, SyntaxError> {
         let offset = self.bytes.len() as u32;
         if entry == PoolEntry::Name {
@@ -145,6 +150,8 @@ impl PoolWriter {
     }
 }
 
+/// Reads a method's name or a string literal, which must be quoted. Neither may contain a zero byte, which would end it
+/// in the file.
 fn read_text(line: &mut Line, entry: PoolEntry) -> Result<Vec<u8>, SyntaxError> {
     match entry {
         PoolEntry::Name => line.text_without(0, "a name"),

@@ -79,10 +79,12 @@ fn tables(container: &Container, labels: &Labels) -> String {
     out
 }
 
+/// Returns the names of `types`, each after a space.
 fn types(types: &[Type]) -> String {
     types.iter().map(|ty| format!(" {ty}")).collect()
 }
 
+/// The tables that are needed to print a script's instructions.
 struct Lister<'a> {
     container: &'a Container,
     labels: Labels,
@@ -92,6 +94,8 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
+    /// Returns an instruction's text: its mnemonic, immediates, source operands and destination, and then any `if=` and
+    /// `pop=`.
     fn instruction(&self, instruction: &Instruction) -> String {
         let Instruction { opcode, sources, destination, words, condition, pops, .. } = instruction;
         let [x, y, z] = words.map(Float);

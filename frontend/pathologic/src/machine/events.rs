@@ -111,7 +111,9 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Pushes an event's values and its handler's frame on the current instance's stack, and sets any wait aside.
+    /// Pushes an event's values and its handler's frame on the current instance's stack, and saves any suspended host
+    /// call, to be resumed when the handler returns. Fails if the values do not fit the handler's parameters, or if a
+    /// limit is reached.
     fn enter_handler(&mut self, handler: &Handler, values: &[Value]) -> Result<(), Error> {
         let parameters = handler.parameters();
         let start = self.core.height() as usize;

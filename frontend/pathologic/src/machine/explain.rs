@@ -122,7 +122,7 @@ impl<H> State<H> {
         })
     }
 
-    /// Returns the cause of a slot fault of `op`: an operand outside the stack, or too few slots to pop.
+    /// Returns the cause of a `Slot` fault of `op`: an operand outside the stack, or too few slots to pop.
     fn explain_slot(&self, op: Op) -> Cause {
         let with_output = |operands: &[SlotRef], Output { to, pops }| {
             (operands.iter().copied().chain(to).collect(), u32::from(pops))

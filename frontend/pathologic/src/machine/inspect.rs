@@ -24,6 +24,8 @@ impl<'a> SaveValidator<'a> {
         Self { program, facts: HashMap::new() }
     }
 
+    /// Checks that a restored instance's frames, handlers and tasks are nested consistently. If the script can be
+    /// compiled, also checks that its slots have the types that native code assumes.
     pub(super) fn check(&mut self, instance_data: &InstanceData) -> Result<(), SaveError> {
         self.check_order(instance_data)?;
         self.program.analysis().map_or(Ok(()), |analysis| self.check_types(analysis, instance_data))

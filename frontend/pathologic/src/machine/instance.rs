@@ -36,6 +36,7 @@ pub enum InstanceState {
 }
 
 impl InstanceState {
+    /// Returns whether the instance can still run, because it has neither ended nor faulted.
     #[inline]
     pub(crate) fn is_live(self) -> bool {
         matches!(self, Self::Ready | Self::Waiting)
@@ -88,6 +89,8 @@ pub(super) struct Interruption {
 }
 
 impl InstanceData {
+    /// Creates the state of an instance that is about to start the script's first function. Its globals and the first
+    /// task's variables have their types' default values.
     pub(super) fn new(program: &Program, instance: Instance) -> Self {
         let function = program.entry_function;
         let variables = &program.tasks[program.entry_task as usize].variables;

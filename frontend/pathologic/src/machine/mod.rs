@@ -1,4 +1,4 @@
-//! A machine's state, and its implementation of [`Vm`], through which the driver runs it.
+//! A machine's state, and its implementation of [`Vm`], through which the runtime runs it in either engine.
 //!
 //! The *current* instance is the one whose frames are in the execution state: that of the innermost run. The machine is
 //! *up to date* when native code has written all of its state to memory, which it does not do for a leaf.
@@ -54,7 +54,7 @@ use crate::{Call, FaultKind, Object, Program, Value, WideText};
 const BUDGET: u64 = 1_000_000;
 /// The maximum number of slots in a stack. It keeps the size in bytes within 31 bits, whatever the host allows.
 const MAX_SLOTS: usize = 1 << 26;
-/// The work that is charged for each instruction, which may format a number or compute a power.
+/// The amount that counts against the limit on work for each instruction, which may format a number or compute a power.
 const INSTRUCTION_COST: u8 = 16;
 
 /// The registers that only this VM has. They describe the current instance.
@@ -66,7 +66,7 @@ pub(crate) struct Registers {
     pub(crate) task_base: u32,
 }
 
-/// The reason why the driver has stopped running an instance before it returned.
+/// The reason why an instance has stopped, in either engine, before it returned.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Stop {
     OutOfFuel,
@@ -127,7 +127,7 @@ pub(crate) struct Run {
 /// The target of a host call.
 #[derive(Clone, Copy)]
 pub(crate) enum Callee {
-    /// The native at the call site with this index.
+    /// The native (host function) of the call with this index in the program's `sites`.
     Native(u32),
     /// An override or `FuncExist`, whose operands are this many of the topmost slots.
     Other(u32),
@@ -140,6 +140,7 @@ impl Default for Callee {
 }
 
 impl<H> State<H> {
+    /// Creates a machine's state, with no instances, nothing bound, and the original game's instruction budget.
     pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
         let program = module.program().clone();
         let mut limits = Limits::default();
@@ -165,12 +166,13 @@ impl<H> State<H> {
         }
     }
 
-    /// Returns the current instance.
+    /// Returns the instance that is running innermost, or else the one that ran last.
     #[inline]
     pub(crate) fn current(&self) -> &InstanceData {
         &self.instances.selected
     }
 
+    /// Returns the instance that is running innermost, or else the one that ran last, mutably.
     #[inline]
     fn current_mut(&mut self) -> &mut InstanceData {
         &mut self.instances.selected
@@ -196,7 +198,8 @@ impl<H> State<H> {
         (self.core.limits().stack_slots as usize).min(MAX_SLOTS)
     }
 
-    /// Charges `units` of work to the instruction in progress, and fails if that exceeds the limit.
+    /// Counts `units` against the limit on work, which bounds a run's slow operations apart from its instructions.
+    /// Fails if that limit is exceeded.
     #[inline]
     fn charge(&self, units: usize) -> Result<(), FaultKind> {
         if self.core.work().charge(units) { Ok(()) } else { Err(FaultKind::Limit) }
@@ -215,8 +218,10 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Frees the unreachable young strings, and then all unreachable strings if that is not enough. The machine must be
-    /// up to date, unless a leaf is running, in which case the collection is deferred.
+    /// Frees the unreachable strings among those made since the last collection, and then all unreachable strings if
+    /// that is not enough. Fails if the rest exceed the limit on the heap. Native code must have written its state to
+    /// memory. It has not done so for a leaf (a host function that promises not to use the machine), so during one the
+    /// collection is deferred.
     #[cold]
     fn collect(&mut self) -> Result<(), FaultKind> {
         if self.core.is_in_leaf() {
@@ -227,7 +232,7 @@ impl<H> State<H> {
         if self.core.is_running() {
             self.string_owners.add(self.instances.selected_index() as u64);
         }
-        // A restore may have taken an owner away.
+        // A restore may have removed an instance that has made strings.
         let owners =
             self.string_owners.drain().filter_map(|owner| self.instances.get(owner as usize));
         if self.strings.heap.collect_young(roots(owners, &self.core), self.core.limits()) {
@@ -245,6 +250,8 @@ impl<H> State<H> {
         Err(FaultKind::Memory)
     }
 
+    /// Frees unreachable strings if the heap asks for a collection. Fails if the remaining ones exceed the limit on the
+    /// heap.
     #[inline]
     pub(crate) fn collect_if_due(&mut self) -> Result<(), FaultKind> {
         if self.strings.heap.is_collection_due() { self.collect() } else { Ok(()) }
@@ -263,10 +270,13 @@ impl<H> State<H> {
         }))
     }
 
+    /// Returns the stack trace of the instance that has stopped at a breakpoint.
     pub(crate) fn trace_at_break(&self) -> StackTrace {
         self.stack_trace(self.instances.selected_index())
     }
 
+    /// Returns the values in the stack slots of one active call at a breakpoint, or `None` if there is no such call.
+    /// `frame` counts from 0, the newest.
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<Value>> {
         let slots = slots_by_frame(self.core.frames(), 0..self.core.height()).nth(frame)?;
         Some(self.current().slots[slots].iter().map(|&slot| self.value(slot)).collect())
@@ -320,7 +330,8 @@ impl<H> State<H> {
 }
 
 /// Returns the string handles in the slots and globals of `instances`, as roots for a collection. Each other slot
-/// yields the empty string, so that it counts toward the work that the next collection waits for.
+/// yields the empty string, so that the heap counts it in the cost of this collection, from which it decides when the
+/// next is due.
 fn roots<'a>(
     instances: impl Iterator<Item = &'a InstanceData>,
     execution: &'a ExecutionState<Registers>,

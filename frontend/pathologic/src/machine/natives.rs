@@ -68,6 +68,8 @@ pub enum Wanted {
 pub(crate) type HostFn<H> = dyn Fn(&mut Call<H>) -> Option<Progress> + Send + Sync;
 
 impl Wanted {
+    /// Returns whether an operand meets this requirement: it has the wanted type or can be converted to it, or it is a
+    /// non-null object if one is wanted.
     #[inline(always)]
     pub(crate) fn accepts(self, slot: &Slot) -> bool {
         match self {
@@ -85,6 +87,8 @@ impl Wanted {
 
 impl<H> State<H> {
     /// Executes the `Native` instruction that the top frame is at, after checking that its operands are on the stack.
+    /// It calls a host function, and `site` is its index in the program's `sites`. The error says whether the script
+    /// must wait or has faulted.
     #[inline(never)]
     pub(super) fn interpret_native(&mut self, site: u32) -> Result<(), Stop> {
         let operands = &self.program.sites[site as usize].operands;
@@ -104,8 +108,9 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Calls a native that is declared a leaf. The machine need not be up to date. Returns whether the native is done.
-    /// If it is not, the host table holds a failure.
+    /// Calls a native (host function) that is declared a leaf, which promises not to use the machine. So native code
+    /// need not have written its state to memory. `site` is the call's index in the program's `sites`. Returns whether
+    /// the native is done. If it is not, the host table holds a failure.
     #[inline(always)]
     pub(super) fn call_leaf(&mut self, site: u32) -> bool {
         self.core.begin_leaf();
@@ -120,8 +125,9 @@ impl<H> State<H> {
         false
     }
 
-    /// Does the collections that were deferred during a leaf, and advances past its instruction. The machine must be up
-    /// to date.
+    /// Finishes the call of a leaf, which is a host function that has promised not to use the machine. Does the
+    /// collections of strings and objects that were deferred during it, and advances past the instruction. Fails if the
+    /// leaf has failed or the heap is full. Native code must have written its state to memory.
     #[inline(never)]
     pub(super) fn finish_leaf(&mut self) -> Result<(), Stop> {
         if self.host.failure().is_some() {
@@ -133,8 +139,9 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Calls or polls the native at the call site `number`, whose operands must be on the stack. Returns whether it is
-    /// done. If it is not, either the host table holds a failure or the native waits.
+    /// Calls a native (host function), for the first time or again after it has suspended the script. `number` is the
+    /// call's index in the program's `sites`, and its operands must be on the stack. Returns whether it is done. If it
+    /// is not, either the host table holds a failure or the native waits.
     #[inline(always)]
     pub(super) fn call_native(&mut self, number: u32) -> bool {
         let site = &self.program.sites[number as usize];
@@ -166,8 +173,9 @@ impl<H> State<H> {
         }
     }
 
-    /// Starts or prolongs the wait for the native that has just been called, unless that has been cancelled.
-    /// Returns whether the native is done.
+    /// Handles a native (host function) that has returned `Progress::Wait(state)`. Returns true if the wait was
+    /// cancelled before this call, so that the script goes on. Otherwise returns false: the wait is recorded, or the
+    /// call fails if `may_wait` is false because the native was declared never to wait.
     #[inline(always)]
     fn wait(&mut self, native: u32, may_wait: bool, state: u64) -> bool {
         let waiting = &mut self.instances.selected.waiting;
@@ -214,6 +222,8 @@ impl<H> State<H> {
         host_function(Call::of(self))
     }
 
+    /// Makes the call of the host function with the index `native` fail, because the host has not bound it. Always
+    /// returns `None`, as a failed call does.
     #[cold]
     fn refuse_unbound(&mut self, native: u32) -> Option<Progress> {
         let bound_arguments = self.other_arities.get(&native).copied();
@@ -294,7 +304,8 @@ impl<H> State<H> {
         at.index(self.core.height(), self.core.registers.task_base)
     }
 
-    /// Returns the call site of the native call in progress, or `None` in another kind of host call.
+    /// Returns the decoded instruction of the native (host function) whose call is in progress, or `None` in another
+    /// kind of host call.
     #[inline]
     pub(crate) fn site(&self) -> Option<&Site> {
         let Callee::Native(site) = self.run.callee else { return None };
@@ -381,6 +392,8 @@ impl<H> State<H> {
         }
     }
 
+    /// Returns what a host function is told when it is called again after suspending the current instance. Returns
+    /// `None` if the instance is not waiting, as in the function's first call.
     #[inline]
     pub(crate) fn poll(&self) -> Option<Poll> {
         let &Waiting { state, is_cancelled, .. } = self.current().waiting.as_ref()?;
@@ -493,6 +506,7 @@ fn topmost(count: u32, operand: usize) -> SlotRef {
 }
 
 impl Waiting {
+    /// Returns the host's view of this wait. `natives` is the program's table of host functions.
     fn describe(self, natives: &[Native]) -> Wait<'_> {
         Wait {
             native: &natives[self.native as usize],

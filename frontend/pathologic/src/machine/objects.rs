@@ -40,7 +40,8 @@ impl Held {
 
 impl<H> State<H> {
     /// Retains the object in `value`, if there is one that the instance at `index` does not hold yet. The value must
-    /// already be stored where a sweep will find it.
+    /// already be stored in one of the instance's slots, globals or queued events, or the next scan of those would
+    /// release it.
     #[inline]
     pub(crate) fn hold(&mut self, index: usize, value: &Value) {
         let (Value::Object(Some(object)), Some(counting)) = (value, &mut self.counting) else {
@@ -53,8 +54,10 @@ impl<H> State<H> {
         }
     }
 
-    /// Sweeps the instance at `index` if it holds many more objects than its last sweep scanned slots. That keeps a
-    /// long run from retaining every object that it was ever given.
+    /// Scans the slots of the instance at `index`, and releases the objects that it no longer refers to, if it has
+    /// retained many more objects than the last scan looked at slots. That keeps a long run from retaining every object
+    /// that it was ever given. During a leaf (a host function for which native code keeps state in registers), the scan
+    /// is deferred.
     pub(super) fn sweep_if_due(&mut self, index: usize) {
         let held = &self.instances[index].held;
         if held.objects.len() <= 2 * held.last_sweep + MIN_ALLOWANCE {
@@ -68,7 +71,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Releases the objects that the instance at `index` no longer refers to. The machine must be up to date.
+    /// Releases the objects that the instance at `index` no longer refers to. Native code must have written its state
+    /// to memory.
     #[inline]
     pub(crate) fn release_unheld(&mut self, index: usize) {
         if !self.instances[index].held.is_empty() {
@@ -135,6 +139,8 @@ fn objects_in<'a>(
     slots.chain(queued.map(|value| if let Value::Object(object) = value { *object } else { None }))
 }
 
+/// Calls the host's `release` callback for every object that any of `instances` has retained, and forgets those
+/// objects.
 fn release_all<H>(instances: &mut InstanceTable, data: &mut H, counting: &mut Counting<H>) {
     for index in 0..instances.len() {
         let mut objects = instances[index].held.objects.drain().map(|(object, _)| object).collect();

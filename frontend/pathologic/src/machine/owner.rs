@@ -10,6 +10,7 @@ pub(crate) struct Owner<H>(Option<Box<State<H>>>);
 const IS_OWNED: &str = "the state is taken only when its owner goes";
 
 impl<H> Owner<H> {
+    /// Moves a machine's state into a box that releases the host's objects when it is dropped.
     pub(crate) fn new(state: State<H>) -> Self {
         Self(Some(Box::new(state)))
     }

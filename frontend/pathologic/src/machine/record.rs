@@ -68,8 +68,8 @@ impl<H> Recordable for State<H> {
         &mut self.recorder
     }
 
-    /// Returns the recording's header. Its first option is the numbering. Each other option is a declaration's bytes,
-    /// followed by the displayed name of its native.
+    /// Returns the recording's header. Its first option says which build of the game's opcode numbers the file has.
+    /// Each other option is a declaration's bytes, followed by the displayed name of its native.
     fn header(&self) -> Header {
         let program = &self.program;
         let mut header = Header::of_file(Program::NAME, program.file_hash);
@@ -195,7 +195,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Describes the host call in progress for a recording: its name, operands, instance and poll.
+    /// Describes the host call in progress for a recording: its name, operands and instance, and the state of its wait
+    /// if it is being called again.
     pub(super) fn describe_host_call(&self, overrides: Option<u32>) -> impl Describe {
         let value = |operand| self.value(self.operand(operand).copied());
         let operands = Each(move || (0..self.operand_count()).map(value));

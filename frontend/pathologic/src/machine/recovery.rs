@@ -14,8 +14,9 @@ use crate::{Fault, FaultKind};
 impl<H> Recover for State<H> {
     type FaultKind = FaultKind;
 
-    /// Builds the fault from the host table's failure, or returns `stop` if there is none. Once the work exceeds its
-    /// limit, that becomes the fault, so that a script which continues after faults still ends.
+    /// Builds the fault from the host table's failure, or returns `stop` if there is none. Once the run exceeds the
+    /// limit on work, which counts slow operations such as faults, that becomes the fault, so that a script which
+    /// continues after faults still ends.
     fn fault_of(&mut self, stop: Stop) -> Result<Fault, Stop> {
         let mut failure = self.host.take_failure().ok_or(stop)?;
         if self.core.work().is_exhausted() && failure.kind() != FaultKind::Memory {

@@ -17,7 +17,8 @@ use crate::{
     WideText,
 };
 
-/// Loads a file with the numbering and the declarations that a recording's header has.
+/// Loads a file as it was loaded for a recording. The header says which build of the game's opcode numbers it has, and
+/// what the host had declared about each of its functions.
 pub(crate) fn recorded_program(
     header: &Header,
     file: &[u8],
@@ -38,6 +39,8 @@ pub(crate) fn recorded_program(
     }))
 }
 
+/// Replays a recording on a new machine for `module`. It never fails: a difference from the recording is part of the
+/// report.
 pub(crate) fn replay(
     module: &Module<Program>,
     log: Log,
@@ -167,10 +170,13 @@ fn has_method(
     )
 }
 
+/// Takes an instance's handle from a recorded event's values.
 fn take_instance(items: &mut Items) -> Instance {
     Instance::from_bits(items.object())
 }
 
+/// Takes a script value from a recorded event's values. A bool is recorded as the word `true` or `false`. Anything that
+/// is not a value ends the replay.
 fn take_value(items: &mut Items) -> Value {
     match items.item() {
         Item::Text(TextKind::Word, word) => Value::Bool(&word[..] == b"true"),

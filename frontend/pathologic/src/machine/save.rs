@@ -18,6 +18,7 @@ use crate::{Object, Program, Type, Value, WideText};
 
 const KIND: &str = "a pathologic machine";
 
+/// The serialised state of a machine: its strings, its table of instances, and the indices in that table that are free.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     strings: SavedStrings,
@@ -26,12 +27,15 @@ struct Saved {
     vacancies: Vec<u32>,
 }
 
+/// The serialised state of one instance. Its globals are kept even after it has stopped, since the host can still read
+/// them.
 #[derive(Serialize, Deserialize)]
 struct SavedInstance {
     globals: Vec<SavedValue>,
     life: Life,
 }
 
+/// Whether a saved instance has stopped, and the state that it needs if it has not.
 #[derive(Serialize, Deserialize)]
 enum Life {
     Ended,
@@ -51,6 +55,8 @@ struct Live {
     queue: Vec<(u32, Vec<Queued>)>,
 }
 
+/// A saved task that has been entered: its index in the program, the slot of its first variable, and the number of
+/// frames when it was entered.
 #[derive(Serialize, Deserialize)]
 struct SavedTask {
     index: u32,
@@ -67,6 +73,7 @@ struct SavedWait {
     is_cancelled: bool,
 }
 
+/// A saved value. A string is stored as its number in the save's table of strings.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum SavedValue {
     Bool(bool),
@@ -86,6 +93,8 @@ enum Queued {
 }
 
 impl<H> State<H> {
+    /// Serialises all instances. `id_of` returns the number under which one of the host's objects is saved. Fails if a
+    /// script is running.
     pub(crate) fn save(
         &self,
         id_of: &mut dyn FnMut(&H, Object) -> u64,
@@ -122,6 +131,8 @@ impl<H> State<H> {
         Ok(save::write(KIND, &[self.program.fingerprint], &saved))
     }
 
+    /// Replaces all instances by those of a save, after validating all of it, so an error changes nothing. `object_of`
+    /// returns the host's object for a saved number, or `None` to make it null.
     pub(crate) fn restore(
         &mut self,
         save: &[u8],

@@ -20,6 +20,7 @@ struct OuterRun {
 }
 
 impl<H> State<H> {
+    /// Creates an instance that has not started yet, unless the machine has reached its limit on instances.
     pub(crate) fn spawn(&mut self) -> Result<Instance, Error> {
         let living = self.instances.len() - self.instances.vacancies.len();
         if living >= self.core.limits().instances.min(u32::MAX as usize) {
@@ -110,7 +111,8 @@ impl<H> State<H> {
         outcome.map(|()| state).map_err(|error| *error)
     }
 
-    /// Returns the work to charge for a nested run of the instance at `index`.
+    /// Returns the amount that counts against the limit on work when a host function runs the instance at `index`. It
+    /// grows with the instance's slots and globals, which may be scanned for objects afterwards.
     #[inline(never)]
     fn nested_cost(&self, index: usize) -> usize {
         let instance_data = &self.instances[index];
@@ -128,7 +130,9 @@ impl<H> State<H> {
         }
     }
 
-    /// Parks the current instance after its run, and resumes the `outer` run if there is one.
+    /// Moves the current instance's frames out of the execution state after its run, and discards them if it has
+    /// stopped for good. If a host function started this run, `outer` is the suspended run, which becomes current
+    /// again.
     #[inline(always)]
     fn finish_run(&mut self, outer: Option<OuterRun>) {
         let instance_data = self.park();
@@ -180,7 +184,7 @@ impl<H> State<H> {
         instance_data
     }
 
-    /// Runs the current instance until it waits, ends or has used its fuel.
+    /// Runs the current instance until it waits, ends or has used up its instruction budget.
     #[inline(always)]
     pub(super) fn run_once(&mut self) -> Result<(), Fault> {
         match drive(self, self.current().floor(), true) {
@@ -213,6 +217,7 @@ impl<H> State<H> {
     }
 }
 
+/// Converts the runtime's reason for not starting a run to the error that the host is given.
 #[cold]
 fn refusal(refused: RunRefused) -> Error {
     Error::TooMany(match refused {

@@ -53,6 +53,7 @@ impl InstanceTable {
         self.entries.len()
     }
 
+    /// Returns every table entry in order of index, including those of removed instances.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &InstanceData> {
         (0..self.len()).map(|index| &self[index])
     }
@@ -71,17 +72,21 @@ impl InstanceTable {
         instance
     }
 
+    /// Returns the table entry at `index`, which may be that of a removed instance, or `None` past the table's end.
     #[inline(always)]
     pub(super) fn get(&self, index: usize) -> Option<&InstanceData> {
         let instance_data = self.entries.get(index)?;
         Some(if index == self.selected_index { &self.selected } else { instance_data })
     }
 
+    /// Returns the index of the instance that runs innermost or ran last, or [`NONE_SELECTED`] if none has run.
     #[inline(always)]
     pub(crate) fn selected_index(&self) -> usize {
         self.selected_index
     }
 
+    /// Moves the instance at `index` into the field `selected`, where it is reached without a look-up, and puts the
+    /// previous one back in its table entry.
     #[inline(always)]
     pub(super) fn select(&mut self, index: usize) {
         if let Some(previous) = self.entries.get_mut(self.selected_index) {

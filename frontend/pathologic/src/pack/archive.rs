@@ -112,15 +112,19 @@ impl<R: Read> Directory<R> {
         self.fill(&mut name[path.len()..], "a name").map(|()| name)
     }
 
+    /// Reads a little-endian `u32`. `what` names it in the error.
     fn word(&mut self, what: &str) -> io::Result<u32> {
         self.array(what).map(u32::from_le_bytes)
     }
 
+    /// Reads `N` bytes. `what` names them in the error.
     fn array<const N: usize>(&mut self, what: &str) -> io::Result<[u8; N]> {
         let mut bytes = [0; N];
         self.fill(&mut bytes, what).map(|()| bytes)
     }
 
+    /// Fills `bytes` from the archive, and advances the offset. If the archive ends first, the error says that it ends
+    /// inside `what`.
     fn fill(&mut self, bytes: &mut [u8], what: &str) -> io::Result<()> {
         if bytes.len() as u64 > self.length - self.offset {
             return Err(damage(self.offset, format!("the archive ends inside {what}")));

@@ -68,7 +68,7 @@ pub(crate) enum Op {
         disables: bool,
         event: u32,
     },
-    /// A call of a native, by the index of its site.
+    /// A call of a native (a host function), by the index of its [`Site`] in the program's `sites`.
     Native(u32),
     /// Tests whether an object has a method. The operands are the object, the name and the number of arguments.
     HasMethod {
@@ -95,6 +95,8 @@ pub(crate) struct Site {
 }
 
 impl Site {
+    /// Returns whether the host function may write the operand with this index. A method's receiver is operand 0, and
+    /// can never be written.
     #[inline]
     pub(crate) fn may_write(&self, operand: usize) -> bool {
         operand
@@ -113,6 +115,8 @@ impl From<Place> for SlotRef {
     }
 }
 
+/// The state of decoding a file's instructions, which adds the literals, host functions and calls that it finds to the
+/// program's tables.
 struct Decoder<'a> {
     program: &'a mut Program,
     container: &'a Container,
@@ -125,6 +129,8 @@ struct Decoder<'a> {
 }
 
 impl Program {
+    /// Decodes the file's instructions into `ops`, and fills in the tables that they refer to. `functions` must already
+    /// be set. No promises are assumed about any host function.
     pub(super) fn decode(&mut self, container: &Container) {
         let mut decoder = Decoder {
             program: self,
@@ -142,6 +148,8 @@ impl Program {
 }
 
 impl Decoder<'_> {
+    /// Decodes one instruction to the form that the engines use. A unary operator gets its one source as both operands,
+    /// so that all operators have the same form.
     fn decode(&mut self, instruction: &Instruction) -> Op {
         let Instruction { opcode, sources, destination, words, types, condition, pops } =
             instruction;
@@ -203,6 +211,8 @@ impl Decoder<'_> {
         }
     }
 
+    /// Returns the slot for a literal of type `ty`. For a string, `words[0]` is its offset in the file's pool, and it
+    /// is added to the table of constant strings on first use.
     fn literal(&mut self, ty: Type, words: [u32; 3]) -> Slot {
         if ty != Type::String {
             return Slot { ty, words };

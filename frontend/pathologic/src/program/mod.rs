@@ -20,7 +20,7 @@ use crate::{Declaration, Native, Numbering, Type};
 #[derive(Debug)]
 pub struct Program {
     pub(crate) fingerprint: Fingerprint,
-    /// The hash of the file alone, without its numbering.
+    /// The hash of the file alone, without the choice of opcode numbers that `fingerprint` also covers.
     pub(crate) file_hash: Fingerprint,
     numbering: Numbering,
     pub(crate) ops: Vec<Op>,
@@ -44,12 +44,15 @@ pub struct Program {
     analysis: OnceLock<Result<Analysis, Irregular>>,
 }
 
+/// A script function, with the position at which it starts and a name that has been generated for it.
 #[derive(Debug)]
 pub(crate) struct Function {
     pub(crate) start: u32,
     pub(crate) name: String,
 }
 
+/// A task: a scope that a script enters and leaves, with its own variables and event handlers. `parameters` is the
+/// number of stack slots that are passed to it.
 #[derive(Debug)]
 pub(crate) struct Task {
     pub(crate) variables: Vec<Type>,
@@ -78,7 +81,8 @@ impl Handler {
 }
 
 impl Program {
-    /// Loads a file, and detects its numbering.
+    /// Loads a file from any build of the game. Builds assign different numbers to opcodes, and this detects which
+    /// [`Numbering`] the file has.
     pub fn load(file: &[u8]) -> Result<Self, LoadError> {
         Self::load_with_limits(file, LoadLimits::default())
     }
@@ -88,7 +92,7 @@ impl Program {
         limits.admit(Self::new(file, Container::read(file, limits)?))
     }
 
-    /// Loads a file whose numbering is known.
+    /// Loads a file from a known build of the game, whose opcodes have the given [`Numbering`].
     pub fn load_as(
         file: &[u8],
         numbering: Numbering,
@@ -97,6 +101,8 @@ impl Program {
         limits.admit(Self::new(file, Container::read_as(file, numbering, limits)?))
     }
 
+    /// Builds the program for a parsed file: finds its functions, and decodes its instructions. `file` is used only for
+    /// the fingerprint.
     fn new(file: &[u8], container: Container) -> Self {
         let file_hash = Fingerprint::of(file);
         let fingerprint = file_hash.and(&[container.numbering as u8]);
@@ -150,7 +156,8 @@ impl Program {
         Self { declarations, analysis: OnceLock::new(), ..self }
     }
 
-    /// Returns the opcode numbering that the file was read with.
+    /// Returns the assignment of numbers to opcodes that the file was read with, which differs between builds of the
+    /// game.
     pub fn numbering(&self) -> Numbering {
         self.numbering
     }
@@ -177,7 +184,8 @@ impl Program {
         self.sites[site as usize].declaration.may_wait()
     }
 
-    /// Returns the analysis, which is computed on first use, or the reason why the script is irregular.
+    /// Returns the analysis, which is computed on first use, or the reason why the script is irregular: its stack
+    /// heights or types are not known statically, so it cannot be compiled.
     pub(crate) fn analysis(&self) -> Result<&Analysis, Irregular> {
         self.analysis.get_or_init(|| Analysis::new(self)).as_ref().map_err(|&why| why)
     }

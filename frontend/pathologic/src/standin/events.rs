@@ -15,6 +15,7 @@ pub(super) struct Literals([Vec<(u32, Slot)>; 2]);
 impl Literals {
     const TYPES: [Type; 2] = [Type::Int, Type::String];
 
+    /// Collects each int or string literal that the code pushes just before an `Eq`, with its position.
     pub(super) fn new(program: &Program) -> Self {
         Self(Self::TYPES.map(|ty| {
             let compared = |(ops, position): (&[Op], u32)| match *ops {

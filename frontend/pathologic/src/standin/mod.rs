@@ -46,6 +46,7 @@ const LATENT: [&str; 19] = [
     "ChangeWeather",
 ];
 
+/// Returns whether a host function is one of the game's imports that suspend their script.
 fn is_latent(native: &Native) -> bool {
     !native.is_method() && LATENT.iter().any(|name| name.as_bytes() == native.name())
 }
@@ -247,10 +248,12 @@ fn fill(call: &mut Call<World>, is_random: bool) {
     }
 }
 
+/// Returns the name of the host function that is being called, escaped for a trace.
 fn name_of(call: &Call<World>) -> Escaped<'_> {
     Escaped(call.name())
 }
 
+/// Returns the values of the call's arguments, without a method's receiver.
 fn values(call: &Call<World>) -> Vec<Value> {
     call.arguments().map(|argument| call.get(argument)).collect()
 }

@@ -48,6 +48,7 @@ pub(super) struct World {
 }
 
 impl World {
+    /// Creates the stand-in host's state at the start of a run. It prints to `sink`.
     pub(super) fn new(sink: Sink, &RunOptions { output, saves, .. }: &RunOptions) -> Self {
         Self {
             printer: Printer::new(sink),
@@ -64,11 +65,14 @@ impl World {
         }
     }
 
+    /// Returns the state that a save needs. `frames` is the number of frames that have run, and `end` is the reason why
+    /// the run has ended, if it has.
     pub(super) fn progress(&self, frames: u64, end: Option<&str>) -> Progress {
         let Self { rng_state: dice, objects, calls, events, lines, hash, .. } = *self;
         Progress { frames, end: end.map(String::from), dice, objects, calls, events, lines, hash }
     }
 
+    /// Restores the random generator, the counters and the trace's hash from a save.
     pub(super) fn resume(&mut self, saved: &Progress) {
         Progress {
             dice: self.rng_state,

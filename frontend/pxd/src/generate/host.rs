@@ -17,6 +17,7 @@ use crate::{Call, Error, Instance, Machine, Program, Store, Trigger, Value};
 struct SeenInstances(Arc<Mutex<Vec<Instance>>>);
 
 impl SeenInstances {
+    /// Returns the number that the log uses for an instance. One that has not been seen gets the next number.
     fn number(&self, instance: Instance) -> usize {
         let mut seen = self.0.lock().expect("nothing panics while it is locked");
         seen.iter().position(|&known| known == instance).unwrap_or_else(|| {

@@ -5,7 +5,8 @@ use scriptlift_difftest::Rng;
 
 use crate::opcode::{Opcode, OperandKind};
 
-/// Returns the listing of a random program that is unlikely to be regular.
+/// Returns the listing of a random program whose instructions are in any order, so that it is unlikely to pass the
+/// analysis and be compiled.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("pxd");
     let functions = rng.within(0..=3);
@@ -38,6 +39,8 @@ pub(super) fn program(rng: &mut Rng) -> String {
     out.finish()
 }
 
+/// Emits one random instruction, occasionally with an extreme operand or as an arbitrary byte. A jump usually goes to
+/// one of `labels`.
 fn instruction(out: &mut Draft, rng: &mut Rng, labels: &[String]) {
     // Without more pushes than chance gives, every stack would soon run out.
     let pushes = [Opcode::PushInt, Opcode::PushText, Opcode::LoadInt, Opcode::Push1, Opcode::Dup];

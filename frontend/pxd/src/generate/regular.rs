@@ -5,11 +5,14 @@ use scriptlift_difftest::Rng;
 
 use crate::ops::Field::{self, Int, Text};
 
+/// The types of the parameters and the result of a function that is being generated.
 struct Signature {
     parameters: Vec<Field>,
     result: Option<Field>,
 }
 
+/// The state of the generator of random programs that can be compiled. It tracks the type of each local, so that no int
+/// is read as a string or the reverse.
 struct Generator<'a> {
     rng: &'a mut Rng,
     out: Draft,
@@ -20,7 +23,8 @@ struct Generator<'a> {
     locals: Vec<Field>,
 }
 
-/// Returns the listing of a random regular program.
+/// Returns the listing of a random regular program: one whose stack heights and types are known statically, so that it
+/// can be compiled.
 pub(super) fn program(rng: &mut Rng) -> String {
     let signature = |rng: &mut Rng| Signature {
         parameters: (0..rng.pick(&[0, 1, 1, 2, 3])).map(|_| field(rng)).collect(),
@@ -38,6 +42,7 @@ pub(super) fn program(rng: &mut Rng) -> String {
     generator.out.finish()
 }
 
+/// Returns a random type: a string one time in four, and otherwise an int.
 fn field(rng: &mut Rng) -> Field {
     if rng.one_in(4) { Text } else { Int }
 }
@@ -48,6 +53,8 @@ fn prefix(field: Field) -> char {
 }
 
 impl Generator<'_> {
+    /// Emits the function with this index: its header, sometimes a test that ends a recursion, some statements and a
+    /// return.
     fn function(&mut self, index: usize) {
         let Signature { parameters, result } = &self.functions[index];
         let inputs = parameters.len();
@@ -74,6 +81,8 @@ impl Generator<'_> {
         self.leave(2);
     }
 
+    /// Emits the top-level program with this index: its header, some statements and a call of the host. It then usually
+    /// loops. The first program always starts when the machine is created.
     fn program(&mut self, index: u32) {
         self.function = None;
         self.locals = Vec::new();
@@ -125,12 +134,15 @@ impl Generator<'_> {
         )
     }
 
+    /// Emits `count` random statements, each of which may nest others `depth` levels deep.
     fn statements(&mut self, count: u32, depth: u32) {
         for _ in 0..count {
             self.statement(depth);
         }
     }
 
+    /// Emits one random statement. It is an `if` or a loop only if `depth`, the nesting that is still allowed, is above
+    /// 0.
     fn statement(&mut self, depth: u32) {
         match self.rng.below(if depth == 0 { 9 } else { 14 }) {
             0..=2 => self.assignment(),
@@ -158,6 +170,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits a random expression, and stores it in a local of its type. If there is no such local, the value is popped.
     fn assignment(&mut self) {
         let field = field(self.rng);
         self.value(field, 2);
@@ -177,6 +190,8 @@ impl Generator<'_> {
         self.out.op(format_args!("setint_{target}"));
     }
 
+    /// Emits an `if` statement, with an optional `else`. In a function, its first arm may return. `depth` is the
+    /// nesting that is allowed inside it.
     fn conditional(&mut self, depth: u32) {
         let otherwise = self.out.new_label();
         let end = self.out.new_label();
@@ -245,7 +260,7 @@ impl Generator<'_> {
         Some(self.functions[index].result)
     }
 
-    /// Emits an expression of at most `depth` levels that pushes a value in `field`.
+    /// Emits an expression of at most `depth` levels that pushes an int or a string, as `field` says.
     fn value(&mut self, field: Field, depth: u32) {
         let Some(depth) = depth.checked_sub(1).filter(|_| !self.rng.one_in(5)) else {
             return self.atom(field);

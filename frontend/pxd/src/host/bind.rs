@@ -114,12 +114,14 @@ impl<H: 'static> Store<H> {
         self.state().recorder.fault_policy_set();
     }
 
-    /// Sets a callback for the end of every turn.
+    /// Sets a callback for the end of every turn, which is one instance's share of a frame.
     pub fn on_turn(&mut self, callback: impl FnMut(&mut H, &Turn<'_>) + Send + 'static) {
         self.state_mut().on_turn = Some(Box::new(callback));
         self.state().recorder.action(Action::OnTurn, ());
     }
 
+    /// Sets the host function that overrides a script function or supplies an import, or removes it if `bound` is
+    /// `None`. The change is logged in any recording.
     fn set_callee(&mut self, callee: Callee, bound: Option<TypedFunction<H>>) {
         let state = self.state_mut();
         state.record_binding(callee, bound.as_ref());
@@ -129,6 +131,7 @@ impl<H: 'static> Store<H> {
         }
     }
 
+    /// Returns the script function or the import that a `call` of `name` reaches, or [`Error::UnknownFunction`].
     fn callee(&self, name: &[u8]) -> Result<Callee, Error> {
         self.program().callee(name).ok_or_else(|| Error::UnknownFunction(name.into()))
     }
@@ -141,8 +144,9 @@ fn erased<H: 'static, S>(function: impl HostFunction<Call<H>, S>) -> TypedFuncti
     TypedFunction { parameters: parameters.into(), result, function }
 }
 
-/// Checks that an override's `parameters` match what scripts pass to `function`, and describes any mismatch. The host
-/// may not read an argument's other field, which is stale and differs between engines.
+/// Checks that an override's `parameters` match what scripts pass to `function`, and describes any mismatch. A slot has
+/// both an int and a string. The host may read only the one that the script has passed, since the other is a leftover
+/// that differs between engines.
 fn check_parameters(program: &Program, function: u32, parameters: &[Type]) -> Result<(), String> {
     let inputs = program.bodies[function as usize].inputs();
     if parameters.len() != inputs as usize {

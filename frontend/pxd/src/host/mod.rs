@@ -20,7 +20,7 @@ scriptlift_common::handles!(State, Program);
 scriptlift_common::debugging! {
     State;
     /// A call's values are its locals and then its operands. Each has an int and a string, of which the code uses one.
-    /// The other, like a local that has not been set, is stale and differs between engines.
+    /// The other, like a local that has not been set, holds a leftover value, which differs between engines.
     (i32, Text)
 }
 
@@ -31,7 +31,8 @@ impl<H: 'static> Machine<H> {
         Self(Box::new(State::new(module, data)))
     }
 
-    /// Gives each instance that is awake one turn. `now` is the time in milliseconds.
+    /// Gives each instance that is awake one turn, in which it runs a [fixed number](Store::set_turn_length) of
+    /// instructions unless it sleeps or ends first. `now` is the time in milliseconds.
     ///
     /// Returns the faults that have stopped instances. The other instances are not affected,
     /// unless the frame goes past the limit on [`work`](scriptlift_runtime::Limits::work), which ends it.
@@ -47,8 +48,8 @@ impl<H: 'static> Machine<H> {
 }
 
 impl<H: 'static> Store<H> {
-    /// Sets the number of instructions in a turn, which is 129 by default. With `None`, a turn lasts until the instance
-    /// sleeps or ends, or has used the [`budget`](scriptlift_runtime::Limits).
+    /// Sets the number of instructions in a turn, which is one instance's share of a frame. It is 129 by default. With
+    /// `None`, a turn lasts until the instance sleeps or ends, or has used the [`budget`](scriptlift_runtime::Limits).
     pub fn set_turn_length(&mut self, instructions: Option<u64>) {
         self.state_mut().turn_length = instructions;
         self.state().recorder.action(Action::SetTurnLength, instructions);

@@ -4,6 +4,7 @@ use crate::{Error, Function, Program};
 
 /// A way to name a script function: a [`Function`] handle, or the function's name. A handle saves the look-up.
 pub trait ToFunction {
+    /// Returns the handle of the function that this names, or an error if `program` does not define it.
     #[doc(hidden)]
     fn to_function(self, program: &Program) -> Result<Function, Error>;
 }

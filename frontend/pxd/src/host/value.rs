@@ -63,6 +63,8 @@ pub trait Returned: Sized {
     #[doc(hidden)]
     const TYPE: Option<Type>;
 
+    /// Converts a script's result, which is `None` if there is none. Returns `None` if the result is missing or has
+    /// another type than this one needs.
     #[doc(hidden)]
     fn from_value(value: Option<Value>) -> Option<Self>;
 }

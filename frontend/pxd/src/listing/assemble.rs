@@ -7,6 +7,7 @@ use super::TRIGGERS;
 use crate::container::{Body, BodyKind, Constant, Container};
 use crate::opcode::{Opcode, OperandKind};
 
+/// The code, the headers and the constants that have been assembled so far.
 #[derive(Default)]
 struct Assembler {
     code: CodeWriter,
@@ -16,6 +17,7 @@ struct Assembler {
     first_indices: HashMap<Constant, u32>,
 }
 
+/// Assembles a file from the lines of a listing that follow its `.format` line.
 pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container, SyntaxError> {
     let mut assembler = Assembler::default();
     for line in lines {
@@ -35,6 +37,7 @@ pub(crate) fn assemble(lines: &mut [Line]) -> Result<Container, SyntaxError> {
 }
 
 impl Assembler {
+    /// Assembles one line: its labels, and then any directive or instruction.
     fn line(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         if self.code.labels_and_bytes(line)? {
             Ok(())
@@ -96,6 +99,8 @@ impl Assembler {
         Ok(())
     }
 
+    /// Reads a mnemonic and its operand, and appends the instruction. A constant that is spelled out is added to the
+    /// table if it is new.
     fn instruction(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         let opcode = line.take_word(Opcode::from_mnemonic);
         let opcode = opcode.ok_or_else(|| line.expected("an instruction or a directive"))?;
@@ -117,10 +122,12 @@ impl Assembler {
         Ok(())
     }
 
+    /// Returns the first index of a constant in the table, and appends it if it is not there.
     fn intern(&mut self, constant: Constant) -> u32 {
         self.first_indices.get(&constant).copied().unwrap_or_else(|| self.add(constant))
     }
 
+    /// Appends a constant to the table, even if it is there already, and returns its index.
     fn add(&mut self, constant: Constant) -> u32 {
         let index = self.constants.len() as u32;
         self.first_indices.entry(constant.clone()).or_insert(index);

@@ -67,6 +67,7 @@ pub(crate) fn print(container: &Container, only: Option<&[u8]>) -> String {
     out
 }
 
+/// Returns the `.function` or `.program` line for a header, without `start=` and `end=`.
 fn header(body: &Body) -> String {
     let name = Name(&body.name);
     let limits = format!("locals={} stack={}", body.local_limit, body.stack_limit);
@@ -87,6 +88,7 @@ fn header(body: &Body) -> String {
     }
 }
 
+/// Returns a constant as a listing writes it: a number, a quoted string, or `type=` and an unknown type's number.
 fn literal(constant: &Constant) -> String {
     match constant {
         Constant::Int(value) => value.to_string(),
@@ -95,6 +97,7 @@ fn literal(constant: &Constant) -> String {
     }
 }
 
+/// The tables that are needed to print a file's instructions.
 struct Lister<'a> {
     container: &'a Container,
     labels: Labels,
@@ -103,6 +106,7 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
+    /// Returns the text of the instruction at `address`, or a `.byte` directive if no whole instruction starts there.
     fn instruction(&self, address: u32, encoded: Encoded<Opcode>) -> String {
         let Encoded::Known(opcode, operand) = encoded else {
             return Labels::raw(self.container.code[address as usize]);

@@ -41,7 +41,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Returns the bytes of a string for a host function, and charges work for them.
+    /// Returns the bytes of a string for a host function, and counts them against the limit on work, which bounds slow
+    /// operations.
     #[inline]
     pub(crate) fn charge_text(&self, text: StringId) -> &[u8] {
         let text = self.strings.get(text);
@@ -49,6 +50,8 @@ impl<H> State<H> {
         text
     }
 
+    /// Counts one call of the host against the limit on work, which bounds slow operations apart from instructions. If
+    /// that is exceeded, the instruction at `position` gets a `Budget` fault.
     #[inline]
     fn charge_host_call(&mut self, position: u32) -> Result<(), Stop> {
         if self.core.work().charge(HOST_CALL_COST) {
@@ -179,7 +182,7 @@ impl<H> State<H> {
     }
 
     /// Suspends the script whose host function makes a nested call, and switches to an empty stack. Returns the
-    /// script's call site.
+    /// location of the script's host call, for [`Self::resume_outer`].
     #[inline(never)]
     fn suspend_outer(&mut self) -> Site {
         let mut stack = self.spare_stacks.pop().unwrap_or_default();
@@ -188,7 +191,8 @@ impl<H> State<H> {
         Site { instance: self.site.instance.take(), ..self.site }
     }
 
-    /// Switches back to the script that [`Self::suspend_outer`] has suspended at `site`.
+    /// Switches back to the script that [`Self::suspend_outer`] has suspended. `site` is the location of its host call,
+    /// which that method returned.
     #[inline(never)]
     fn resume_outer(&mut self, site: Site) {
         let (mut stack, _) = self.suspended.pop().expect("a nested call has put it there");
@@ -197,7 +201,7 @@ impl<H> State<H> {
         self.site = site;
     }
 
-    /// Clears the stack and keeps its memory for the next call, which must find nothing stale in it.
+    /// Clears the stack and keeps its memory for the next call, which must not find any of this call's values in it.
     #[inline(always)]
     fn clear_stack(&mut self) {
         self.core.unwind_to(0, 0);
@@ -243,6 +247,8 @@ impl<H> State<H> {
         })
     }
 
+    /// Writes the host's arguments to the called function's first locals, which start at slot 1. Strings are added to
+    /// the heap, which can fail at a limit.
     #[inline(always)]
     fn store_arguments(&mut self, arguments: &[Value]) -> Result<(), FaultKind> {
         for (argument, index) in arguments.iter().zip(1..) {
@@ -254,7 +260,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Converts one field of a slot to a value for the host, and charges work for a string.
+    /// Converts a slot's int or its string, as `field` says, to a value for the host. A string's length counts against
+    /// the limit on work.
     #[inline]
     pub(crate) fn value(&self, slot: Slot, field: Field) -> Value {
         match field {

@@ -25,8 +25,9 @@ pub(super) enum Cause {
 }
 
 impl<H> State<H> {
-    /// Builds the fault for the running script's instruction at `position`. Once the work exceeds its limit, that
-    /// becomes the fault, so that a script which continues after faults still ends.
+    /// Builds the fault for the running script's instruction at `position`. Once the limit on work, which counts slow
+    /// operations such as faults, is exceeded, that becomes the fault, so that a script which continues after faults
+    /// still ends.
     #[cold]
     pub(super) fn fault_at(&self, failure: Failure, position: u32) -> Fault {
         let trace = self.stack_trace(position);

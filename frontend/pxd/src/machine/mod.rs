@@ -1,4 +1,4 @@
-//! A machine's state, and its implementation of [`Vm`], through which the driver runs it.
+//! A machine's state, and its implementation of [`Vm`], through which the runtime runs it in either engine.
 
 mod calls;
 mod explain;
@@ -39,7 +39,7 @@ const MAX_SLOTS: usize = 1024;
 const MIN_SLOTS: usize = 16;
 /// The default number of instructions in a turn. The original VM tests its limit of 128 inclusively.
 const DEFAULT_TURN: u64 = 129;
-/// The work that is charged for each instruction.
+/// The amount that each instruction counts against the limit on work.
 const INSTRUCTION_COST: u8 = 1;
 
 /// The registers that only this VM has.
@@ -50,7 +50,7 @@ pub(crate) struct Registers {
     pub(crate) sleep: i32,
 }
 
-/// The reason why the driver has stopped running a script before it returned.
+/// The reason why a script has stopped, in either engine, before it returned.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Stop {
     OutOfFuel,
@@ -133,6 +133,8 @@ pub(crate) struct State<H> {
 }
 
 impl<H> State<H> {
+    /// Creates a machine's state, with nothing bound, and with one instance of each top-level program whose trigger is
+    /// `on_init`.
     pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
         let program = module.program().clone();
         let mut state = Self {
@@ -191,7 +193,9 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Frees the unreachable young strings, and then all unreachable strings if that is not enough.
+    /// Frees the unreachable strings among those made since the last collection, and then all unreachable strings if
+    /// that is not enough. The first step scans only the scripts in progress and the instances that have made strings
+    /// since then. Fails if the rest exceed the limit on the heap.
     pub(crate) fn collect(&mut self) -> Result<(), FaultKind> {
         let owners = self.string_owners.drain().map(Instance::from_bits);
         let owners = owners.filter_map(|owner| find(&self.instances, owner));
@@ -221,10 +225,13 @@ impl<H> State<H> {
         self.core.stack_trace(sites(self.core.frames(), position).chain(below))
     }
 
+    /// Returns the stack trace at a breakpoint, where the newest frame is at the instruction that runs next.
     pub(crate) fn trace_at_break(&self) -> StackTrace {
         self.stack_trace(self.core.top().position)
     }
 
+    /// Returns the int and the string of each slot of one active call at a breakpoint, or `None` if there is no such
+    /// call. `frame` counts from 0, the newest, and goes on into the scripts that are suspended in host calls.
     pub(crate) fn values_at_break(&self, frame: usize) -> Option<Vec<(i32, Text)>> {
         let running = (self.core.frames(), self.core.height(), &self.slots[..]);
         let below = self

@@ -159,10 +159,13 @@ impl<H> State<H> {
         answer
     }
 
+    /// Describes the outcome of a frame for a recording: the number of live instances, and the faults.
     pub(super) fn describe_frame(&self, faults: &[Fault]) -> impl Describe {
         (Word("instances"), self.live_instance_data().count(), Each(move || faults))
     }
 
+    /// Describes the outcome of the host's call into a script for a recording: its fault, or else its result read as
+    /// the `wanted` type. A result that the host does not read is described as nothing.
     pub(super) fn describe_result<'a>(
         &'a self,
         result: &'a Result<Option<Slot>, Fault>,
@@ -176,12 +179,16 @@ impl<H> State<H> {
         Each(move || self.instances[first..].iter().map(|instance_data| instance_data.instance))
     }
 
+    /// Describes the host call in progress for a recording: the callee's name, the arguments read as the types in
+    /// `parameters`, and the calling instance.
     pub(super) fn describe_host_call(&self, parameters: &[Type]) -> impl Describe {
         let argument = |(index, &ty)| self.item(self.argument(index), ty);
         let arguments = Each(move || parameters.iter().enumerate().map(argument));
         (Word(self.callee_name()), arguments, Word("by"), self.site.instance)
     }
 
+    /// Describes a `setint` for a recording: the kind and the name of its target, the property's number, the value, and
+    /// the calling instance.
     pub(super) fn describe_setint(
         &self,
         target: Target,
@@ -192,7 +199,8 @@ impl<H> State<H> {
         ((target as u32, name, number, value), Word("by"), self.site.instance)
     }
 
-    /// Returns one field of a slot as a recording's item. The other field is stale, and differs between engines.
+    /// Returns a slot's int or its string, as the type says, in the form that a recording stores. The slot's other
+    /// field is left out, since it holds a leftover value that differs between engines.
     fn item(&self, slot: Slot, Type(field): Type) -> BorrowedItem<'_> {
         match field {
             Field::Int => Item::Int(slot.int.into()),

@@ -14,6 +14,8 @@ use crate::host::{Raw, Type};
 use crate::ops::Field;
 use crate::{Call, FaultKind, Function, Instance, Program, Store, Target, ToFunction, Value};
 
+/// Replays a recording on a new machine for `module`. It never fails: a difference from the recording is part of the
+/// report.
 pub(crate) fn replay(
     module: &Module<Program>,
     log: Log,
@@ -83,6 +85,8 @@ impl Replay for State<Player> {
 }
 
 impl State<Player> {
+    /// Repeats the host's recorded call of a script function, and compares its outcome with the recording. `items` has
+    /// the function, the type that the host wanted as its result, and the arguments.
     fn replay_call(&mut self, items: &mut Items) {
         let Function(function) = require(Function(items.symbol()).to_function(&self.program));
         let wanted = items.optional(|items| items.choice(&TYPES));
@@ -123,6 +127,7 @@ struct RecordedFunction {
 }
 
 impl RecordedFunction {
+    /// Takes a host function's signature from a recorded event's values: its result's type, and then its parameters'.
     fn take(items: &mut Items) -> Self {
         let take_type = |items: &mut Items| items.choice(&TYPES);
         Self { result: items.optional(take_type), parameters: items.rest(take_type) }

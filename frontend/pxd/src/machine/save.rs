@@ -19,6 +19,7 @@ const KIND: &str = "a pxd machine";
 /// The assumed maximum number of instances that another machine has started after it wrote a save.
 const STARTED_AFTER_A_SAVE: u64 = 1 << 32;
 
+/// The serialised state of a machine: its strings, the number for its next instance, and its live instances.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     strings: SavedStrings,
@@ -26,6 +27,7 @@ struct Saved {
     instances: Vec<SavedInstance>,
 }
 
+/// The serialised state of one live instance. `number` is its handle.
 #[derive(Serialize, Deserialize)]
 struct SavedInstance {
     number: u64,
@@ -36,6 +38,7 @@ struct SavedInstance {
     slots: Vec<(i32, u32)>,
 }
 
+/// Whether a saved instance is awake, sleeps until a time in milliseconds, or sleeps until its trigger fires.
 #[derive(Serialize, Deserialize)]
 enum Sleep {
     Awake,
@@ -44,6 +47,7 @@ enum Sleep {
 }
 
 impl<H> State<H> {
+    /// Serialises the live instances and their strings. Fails if a script is running.
     pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.core.require_idle()?;
         let mut strings = SavedStrings::default();
@@ -74,6 +78,8 @@ impl<H> State<H> {
         Ok(save::write(KIND, &[self.program.fingerprint], &saved))
     }
 
+    /// Replaces all instances by those of a save, after validating all of it, so an error changes nothing. Later
+    /// instances get numbers past any that the saving machine may have given out, so that its handles cannot name them.
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
         let Saved { strings, next_instance, instances } =
@@ -117,9 +123,9 @@ impl<H> State<H> {
     }
 }
 
-/// Checks that each restored frame is in a call of the next, and in regular code that it has the height that the
-/// analysis has found. No more is needed, since every slot has a valid field of either type. `heights` caches each
-/// body's heights.
+/// Checks that each restored frame is in a call of the next, and in code that can be compiled that it has the stack
+/// height that the analysis has found. No more is needed, since every slot has both a valid int and a valid string.
+/// `heights` caches each body's heights.
 fn check_frames(
     program: &Program,
     parked: &SuspendedFrames,

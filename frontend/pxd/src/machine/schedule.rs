@@ -50,13 +50,14 @@ pub enum InstanceState {
 }
 
 impl InstanceState {
+    /// Returns whether the instance can run again, because it has neither ended nor faulted.
     #[inline]
     pub(super) fn is_live(self) -> bool {
         !matches!(self, Self::Ended | Self::Faulted)
     }
 }
 
-/// A turn that has just ended.
+/// A turn that has just ended. A turn is one instance's share of a frame.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Turn<'a> {
@@ -95,6 +96,7 @@ pub(super) fn find(instances: &[InstanceData], instance: Instance) -> Option<usi
 }
 
 impl<H> State<H> {
+    /// Creates one instance of each top-level program whose trigger is `on_init`.
     pub(super) fn start_initial_programs(&mut self) {
         for body in self.programs(|trigger, _| trigger == Trigger::Init as u8) {
             self.start(body);
@@ -175,16 +177,20 @@ impl<H> State<H> {
         true
     }
 
+    /// Returns the instances that have neither ended nor faulted, in order of creation.
     #[inline]
     pub(crate) fn live_instance_data(&self) -> impl Iterator<Item = &InstanceData> {
         self.instances.iter().filter(|instance_data| instance_data.state.is_live())
     }
 
+    /// Returns an instance's index in `instances`, or `None` if it is not alive.
     #[inline]
     pub(crate) fn find(&self, instance: Instance) -> Option<usize> {
         find(&self.instances, instance)
     }
 
+    /// Returns the active calls of the instance at `index`. An instance that holds no frames is running, so its trace
+    /// is the machine's, at the host call in progress.
     pub(crate) fn trace_of(&self, index: usize) -> StackTrace {
         match self.instances[index].stack.frames.frames() {
             [] => self.stack_trace(self.site.position),
@@ -192,8 +198,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Gives a turn to each instance that is due at the time `now`, in milliseconds. Returns the faults that have
-    /// stopped instances.
+    /// Gives a turn (its share of one frame) to each instance that is awake at the time `now`, in milliseconds. Returns
+    /// the faults that have stopped instances.
     pub(crate) fn run_frame(&mut self, now: u64) -> Vec<Fault> {
         let mut faults = Vec::new();
         let all_turns = |state: &mut Self| {
@@ -223,8 +229,9 @@ impl<H> State<H> {
         faults
     }
 
-    /// Ends a frame whose work has exceeded its limit in the turn of the instance at `index`. Unless a fault has
-    /// stopped that instance, the first ready instance from there on gets a `budget` fault.
+    /// Ends a frame that has exceeded the limit on work, which bounds the total cost of all its instances, while
+    /// running the instance at `index`. Unless a fault has stopped that instance, the first ready instance from there
+    /// on gets a `budget` fault.
     #[cold]
     fn cut_frame_short(&mut self, index: usize, faults: &mut Vec<Fault>) {
         if self.instances[index].state == InstanceState::Faulted {
@@ -254,8 +261,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Applies the error policy to a fault, and continues the turn. Returns the stop that ends the turn, which is
-    /// [`Stop::Fault`] if a fault has been added to `faults`.
+    /// Applies the error policy to a fault, and goes on running the instance if the policy allows that. Returns the
+    /// reason why it then stops, which is [`Stop::Fault`] if a fault has been added to `faults`.
     #[cold]
     fn continue_turn(&mut self, allows_native: bool, faults: &mut Vec<Fault>) -> Option<Stop> {
         run_past_faults(self, Stop::Fault, 0, allows_native).unwrap_or_else(|fault| {
@@ -264,7 +271,9 @@ impl<H> State<H> {
         })
     }
 
-    /// Runs one turn of the instance at `index`, and returns its new state. A fault that stops it is added to `faults`.
+    /// Runs one turn of the instance at `index`: until it sleeps, ends or has used its share of instructions for this
+    /// frame. Returns its new state. `now` is the time in milliseconds, from which a sleep is counted. A fault that
+    /// stops it is added to `faults`.
     #[inline(always)]
     fn run_turn(&mut self, index: usize, now: u64, faults: &mut Vec<Fault>) -> InstanceState {
         let instance_data = &mut self.instances[index];
