@@ -29,6 +29,7 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
+    /// Creates an empty cache of results for a program with `bodies` bodies (functions, prototypes and instances).
     pub(crate) fn new(bodies: u32) -> Self {
         Self { flow_summaries: (0..bodies).map(|_| OnceLock::new()).collect(), ..Self::default() }
     }
@@ -65,7 +66,8 @@ impl Detours {
 }
 
 impl Program {
-    /// Returns the cached flow summary of a body without detours, or the reason why the body is irregular.
+    /// Returns the cached result of the flow analysis of the script function `function`, or the reason why it cannot be
+    /// compiled. The analysis assumes that the host's callbacks make no [`Detours`].
     pub(crate) fn flow_summary(&self, function: u32) -> Result<&FlowSummary, Irregular> {
         let verdict = self.analysis.flow_summaries[function as usize]
             .get_or_init(|| Box::new(self.analyse(function, &Detours::default())));
@@ -110,7 +112,9 @@ impl Program {
         start..next.map_or(u32::MAX, |&(end, _)| end)
     }
 
-    /// Computes the flow summary of a body in which the host makes these detours, or the reason why it is irregular.
+    /// Analyses the control flow and the stack heights of the script function `function`, including the jumps and stack
+    /// changes that the host's callbacks make (`detours`). Returns the summary that the lifter needs, or the reason why
+    /// the function cannot be compiled.
     pub(crate) fn analyse(
         &self,
         function: u32,

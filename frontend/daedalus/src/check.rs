@@ -47,7 +47,7 @@ impl SymbolInfo<'_> {
 }
 
 /// Finds the program's uses of host functions, the instructions that are certain to fault, and the differences between
-/// its classes and the structs in `bindings`.
+/// its classes and the structs in `bindings`. Each finding is added to the result, for `scriptlift check` to report.
 pub(crate) fn examine(program: &Program, bindings: Option<&Bindings>) -> Examination {
     let mut examination = Examination::default();
     let is_bound =

@@ -101,6 +101,7 @@ pub(crate) struct Header {
 }
 
 impl Header {
+    /// Returns the symbol's count: an array's length, or the number of a function's parameters or of a class's members.
     pub(crate) fn count(&self) -> usize {
         (self.bits & COUNT) as usize
     }
@@ -110,6 +111,7 @@ impl Header {
         SymbolType::ALL[(self.bits >> TYPE_SHIFT & 7) as usize]
     }
 
+    /// Returns whether `flag` is set. If it combines several flags, returns whether any of them is.
     pub(crate) fn has(&self, flag: u32) -> bool {
         self.bits & flag != 0
     }
@@ -142,6 +144,8 @@ impl RawSymbol<'_> {
 }
 
 impl<'a> Container<'a> {
+    /// Parses a `.DAT` file, and borrows its names, values and code. A file that ends inside its code is accepted, and
+    /// the shortfall is kept in `missing`.
     pub(crate) fn read(file: &'a [u8], limits: LoadLimits) -> Result<Self, LoadError> {
         let mut reader = Reader::new(file, limits)?;
         let version = reader.u8("the version")?;
@@ -197,7 +201,9 @@ impl<'a> Container<'a> {
         addresses
     }
 
+    /// Encodes the container as the bytes of a `.DAT` file.
     pub(crate) fn write(&self) -> Vec<u8> {
+        /// Appends `words` to `file` in little-endian order.
         fn words(file: &mut Vec<u8>, words: &[u32]) {
             file.extend(words.iter().flat_map(|word| word.to_le_bytes()));
         }
@@ -228,6 +234,7 @@ pub(crate) fn sorted_order(symbols: &[RawSymbol<'_>]) -> Vec<u32> {
     order
 }
 
+/// Reads one entry of the symbol table: the name, the header, the values or address, and the parent's index.
 fn read_symbol<'a>(reader: &mut Reader<'a>) -> Result<RawSymbol<'a>, LoadError> {
     let offset = reader.offset();
     let what = "its header";

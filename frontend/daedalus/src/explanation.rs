@@ -41,6 +41,7 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
+    /// Returns the kind of fault that the host sees for this cause.
     pub(crate) fn kind(self) -> FaultKind {
         match self {
             Self::Plain(kind) => kind,
@@ -153,10 +154,12 @@ impl Explanation {
         Some(Culprit { reference, found: entry.head.ty(), wanted })
     }
 
+    /// Returns the instruction that has faulted, or `None` if the fault has no address inside the code.
     fn op(&self) -> Option<Op> {
         self.program.ops.get(self.address? as usize).copied()
     }
 
+    /// Returns the symbol of the variable or member that a stack entry refers to.
     fn referent(&self, reference: StackEntry) -> SymbolInfo<'_> {
         self.program.info(self.program.referent(reference).0)
     }
@@ -255,6 +258,7 @@ impl Explanation {
     }
 }
 
+/// Returns a type's name with its article, such as "an int", for a message.
 fn describe_type(ty: Type) -> &'static str {
     match ty {
         Type::Int => "an int",
@@ -264,10 +268,12 @@ fn describe_type(ty: Type) -> &'static str {
     }
 }
 
+/// Names the type of a stack entry with its article, for a message.
 fn describe_value(value: StackEntry) -> &'static str {
     value.head.ty().map_or("no value", describe_type)
 }
 
+/// Says what kind of thing a symbol is, such as "a class", for a message.
 fn describe_symbol(symbol: SymbolInfo<'_>) -> &'static str {
     match symbol.ty() {
         SymbolType::Void => "void",

@@ -176,7 +176,8 @@ pub enum Error {
     /// A member's accessor or callback has reported an error.
     #[error("{0}")]
     Host(HostError),
-    /// A raw access to the stack or the position was refused, because a script would have had this fault.
+    /// The host's direct use of the data stack or the position, through [`RawCall`](crate::RawCall), was refused,
+    /// because a script that did the same would have had this fault.
     #[error("a script would have a fault of the kind `{0}`")]
     Refused(FaultKind),
     /// A string or an object would be past a limit on memory.

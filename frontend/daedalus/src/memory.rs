@@ -53,6 +53,7 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
+    /// Creates memory in which the variables have their initial values, and there are no objects.
     pub(crate) fn new(layout: &Layout) -> Self {
         Self {
             cells: layout.cells.clone(),
@@ -69,6 +70,8 @@ impl Memory {
         }
     }
 
+    /// Sets what happens when a script uses a member of null. Native code may read such members directly only under
+    /// `Allow`.
     pub(crate) fn set_null_policy(&mut self, policy: NullPolicy) {
         self.null_policy = policy;
         self.objects.records.set_null_is_silent(policy == NullPolicy::Allow);
@@ -159,7 +162,8 @@ impl Memory {
         self.write_member(target, ty, change)
     }
 
-    /// Writes the cell of an instance or an object variable.
+    /// Stores `object` in the storage word `cell` of an instance or an object variable, and updates the reference
+    /// counts if they are kept.
     #[inline(always)]
     pub(crate) fn set_object_cell(&mut self, cell: u32, object: u32) {
         let old = std::mem::replace(&mut self.cells[cell as usize], object);
@@ -168,6 +172,7 @@ impl Memory {
         }
     }
 
+    /// Updates the reference counts for a variable that held the object `old` and now holds `new`.
     #[inline(never)]
     fn count_replacement(&mut self, old: u32, new: u32) {
         self.references.replace(old, new);
@@ -178,7 +183,8 @@ impl Memory {
         self.references.count(layout.object_cells.iter().map(|&cell| self.cells[cell as usize]));
     }
 
-    /// Writes one of the cells that an object has in the machine.
+    /// Writes the word with the index `cell` among the members that `object` has in the machine. For a string it also
+    /// updates the reference counts.
     #[inline]
     pub(crate) fn set_member_cell(&mut self, object: u32, cell: usize, ty: Type, word: u32) {
         let cell = &mut self.objects.bodies[object as usize].cells[cell];
@@ -189,7 +195,8 @@ impl Memory {
         }
     }
 
-    /// Does the part of [`write`](Self::write) for a target that is not a writable cell.
+    /// Does the part of [`write`](Self::write) for a target that is not a writable variable. It writes a member that is
+    /// in the machine or is a word of a struct, and skips a tolerated write to null. Any other target gives `None`.
     #[inline(never)]
     fn write_member(
         &mut self,

@@ -60,6 +60,7 @@ pub(crate) enum OperandKind {
 }
 
 impl OperandKind {
+    /// Returns the operand's size in bytes.
     const fn size(self) -> u32 {
         match self {
             Self::None => 0,

@@ -65,6 +65,7 @@ pub(crate) fn frame(
     Ok(Frame { function, position: callee.start, base, extra: execution.registers.current })
 }
 
+/// Returns the fault of a division that has failed. If the divisor is not 0, the lowest int was divided by -1.
 fn division_fault(divisor: i32) -> FaultKind {
     if divisor == 0 { FaultKind::Divide } else { FaultKind::IntMin }
 }

@@ -64,16 +64,19 @@ impl Head {
     /// The bits that decide how a stack entry is read.
     pub(crate) const READING: u32 = Self::CONST - 1;
 
+    /// Returns the head of a stack entry that is itself a value of the type `ty`.
     pub(crate) const fn value(ty: Type) -> Self {
         Self(ty as u32)
     }
 
+    /// Returns the head of a reference to an existing element of a writable variable of the type `ty`.
     pub(crate) const fn cell(ty: Type) -> Self {
         Self(ty as u32 | Self::CELL)
     }
 
-    /// Returns the head of a reference. With a `number` it refers to `element` of that member, and otherwise to a cell.
-    /// `ty` is `None` for a symbol that holds no value.
+    /// Returns the head (the word that gives a stack entry's kind) of a reference. With a `number` it refers to
+    /// `element` of that member, and otherwise to a variable. `ty` is `None` for a symbol that holds no value, and
+    /// `in_range` says whether the element exists.
     pub(crate) fn reference(
         ty: Option<Type>,
         number: Option<u16>,
@@ -97,7 +100,7 @@ impl Head {
         self == Self::value(ty) || (ty == Type::Float && self == Self::value(Type::Int))
     }
 
-    /// Returns whether the stack entry refers to a cell of this type that exists.
+    /// Returns whether the stack entry refers to an existing element of a variable, not a member, of the type `ty`.
     #[inline]
     pub(crate) fn is_cell_of(self, ty: Type) -> bool {
         self.0 & Self::READING == Self::cell(ty).0
@@ -109,21 +112,25 @@ impl Head {
         self.0 & Self::READING == ty as u32 | Self::MEMBER
     }
 
+    /// Returns whether the stack entry refers to a variable or a member, as opposed to being a value.
     #[inline]
     pub(crate) fn is_reference(self) -> bool {
         self.0 & (Self::CELL | Self::MEMBER) != 0
     }
 
+    /// Returns whether the stack entry refers to a member of an object.
     #[inline]
     pub(crate) fn is_member(self) -> bool {
         self.0 & Self::MEMBER != 0
     }
 
+    /// Returns whether the stack entry refers to a symbol that is flagged constant.
     #[inline]
     pub(crate) fn is_const(self) -> bool {
         self.0 & Self::CONST != 0
     }
 
+    /// Returns false if the stack entry refers past the end of an array, and otherwise true.
     pub(crate) fn is_in_range(self) -> bool {
         self.0 & Self::OUT_OF_RANGE == 0
     }
@@ -133,6 +140,7 @@ impl Head {
         Type::ALL.get((self.0 & Self::TYPE) as usize).copied()
     }
 
+    /// Returns whether the stack entry, or what it refers to, has exactly the type `ty`.
     pub(crate) fn has_type(self, ty: Type) -> bool {
         self.0 & Self::TYPE == ty as u32
     }
@@ -151,6 +159,7 @@ impl Head {
 }
 
 impl StackEntry {
+    /// Creates a stack entry that is a value. `data` is an int, a float's bits, or the handle of a string or an object.
     #[inline]
     pub(crate) fn value(ty: Type, data: u32) -> Self {
         Self { head: Head::value(ty), data }

@@ -108,6 +108,7 @@ fn pool_for(len: usize) -> usize {
 }
 
 impl Strings {
+    /// Creates a heap that holds only the program's constant strings.
     pub(crate) fn new(constants: Arc<Constants>) -> Self {
         Self {
             first: constants.spans.len() as u32,
@@ -139,6 +140,7 @@ impl Strings {
         len <= limits.string_bytes && len <= MAX_STRING_BYTES
     }
 
+    /// Returns whether enough buffers have been taken since the last collection that another should run.
     #[inline(always)]
     pub(crate) fn is_collection_due(&self) -> bool {
         self.allowance <= 0
@@ -260,6 +262,8 @@ impl Strings {
         self.release(std::mem::replace(place, string));
     }
 
+    /// Counts a reference to the string in the buffer at `index`. The first such reference takes the buffer out of its
+    /// pool, so that collections ignore it.
     fn retain_buffer(&mut self, index: u32) {
         let buffer = &mut self.buffers[index as usize];
         buffer.references += 1;
@@ -277,6 +281,8 @@ impl Strings {
         pool.buffers.pop();
     }
 
+    /// Removes a counted reference to the string in the buffer at `index`. After the last, the buffer returns to its
+    /// pool, where a collection can free it.
     fn release_buffer(&mut self, index: u32) {
         let buffer = &mut self.buffers[index as usize];
         buffer.references -= 1;

@@ -103,6 +103,7 @@ struct ModuleChecker<'a> {
 }
 
 impl ModuleChecker<'_> {
+    /// Adds a finding for each module that the first module includes, and that could not be found or loaded.
     fn add_missing_includes(&mut self) {
         let program = self.program;
         let mut causes = HashMap::new();
@@ -119,6 +120,8 @@ impl ModuleChecker<'_> {
         }
     }
 
+    /// Examines the reachable instructions of the function with the index `function`. It notes each use of an import,
+    /// and each instruction that is certain to be an error.
     fn examine_function(&mut self, function: u32, body: &Body) {
         let part = &*self.program.modules[0].part;
         let context = FunctionContext { part, body, has_own_builtins: false, speculation: None };
@@ -155,7 +158,9 @@ impl ModuleChecker<'_> {
         }
     }
 
-    /// Examines the use of the import that has a link word. `shape` has the types of the stack before a call.
+    /// Examines one use of an import at `place`: notes a call of the host, a missing function, or a name that is both a
+    /// builtin and a script function. `word` is the import's index among the module's link words, and `shape` has the
+    /// types of the stack before a call.
     fn examine_import(&mut self, word: u32, place: Place, shape: Option<&Shape>) {
         let part = &self.program.modules[0].part;
         let Link::Import(index) = part.script.links[word as usize] else {
@@ -191,6 +196,7 @@ impl ModuleChecker<'_> {
         }
     }
 
+    /// Explains why no script function matches one of the first module's imports.
     fn why_unresolved(&self, import: &Import) -> String {
         let exports = &self.program.exports;
         let namespace = &import.namespace;

@@ -39,6 +39,8 @@ pub(crate) struct Feedback {
     record: OnceLock<Box<Record>>,
 }
 
+/// The type feedback that has been collected for one function. `number` identifies the function in the assumptions of
+/// its code.
 struct Record {
     number: u32,
     /// The number of generations for which recording has been started.
@@ -62,6 +64,8 @@ pub(crate) struct Speculation {
 }
 
 impl Record {
+    /// Copies the feedback for one compilation. `generation` counts the earlier compilations with feedback, and
+    /// `assumption` is the one that the new code will make.
     #[cfg(feature = "lift")]
     fn speculation(&self, generation: u32, assumption: Assumption) -> Speculation {
         let seen = self.seen.iter().map(|seen| Types(seen.load(Relaxed))).collect();
@@ -69,7 +73,8 @@ impl Record {
         Speculation { assumption, generation, seen, functions }
     }
 
-    /// Returns the first generation that has not missed too often, with its assumption, or `None` if all have.
+    /// Returns the function's current generation, which is the number of times that failed guards have invalidated its
+    /// code, and the assumption that code of this generation makes. Returns `None` once all `GENERATIONS` are used up.
     fn generation(&self, allowed: &Assumptions) -> Option<(u32, Assumption)> {
         let assumption = |generation| {
             Assumption::Types(self.number.wrapping_mul(GENERATIONS).wrapping_add(generation))
@@ -80,6 +85,7 @@ impl Record {
 }
 
 impl Feedback {
+    /// Returns whether the interpreter is collecting type feedback for the function.
     #[inline(always)]
     pub(crate) fn is_recording(&self) -> bool {
         self.is_recording.load(Relaxed)
@@ -111,8 +117,9 @@ impl Feedback {
         }
     }
 
-    /// Notes that native code has missed, and resumes recording. Returns the assumption that the miss counts against.
-    /// Without a record, the code came from an object file, and its assumption is `guided`.
+    /// Notes that a guard on the feedback has failed in native code (a miss), and resumes recording. Returns the
+    /// assumption that the miss counts against. Without a record, the code came from an object file, and its assumption
+    /// is `guided`.
     pub(crate) fn miss(&self, allowed: &Assumptions, guided: Assumption) -> Option<Assumption> {
         let Some(record) = self.record.get() else { return Some(guided) };
         self.is_recording.store(true, Relaxed);
@@ -122,8 +129,8 @@ impl Feedback {
 
 #[cfg(feature = "lift")]
 impl Feedback {
-    /// Starts recording for a function of so many instructions, or stops if that has been done for this generation.
-    /// Returns whether it has started.
+    /// Starts recording for a function of so many instructions, or stops if recording has already been started since
+    /// its code was last invalidated. Returns whether it has started.
     pub(crate) fn toggle(&self, instructions: usize, allowed: &Assumptions) -> bool {
         let record = self.record.get_or_init(|| {
             let seen = (0..instructions).map(|_| AtomicU16::new(0)).collect();
@@ -155,15 +162,16 @@ impl Feedback {
         }
     }
 
-    /// Returns a copy of the feedback for the compiler, or `None` if there is none or every generation has missed too
-    /// often.
+    /// Returns a copy of the feedback for the compiler, or `None` if there is none or failed guards have invalidated
+    /// the function's code too often.
     pub(crate) fn speculation(&self, allowed: &Assumptions) -> Option<Speculation> {
         let record = self.record.get()?;
         let (generation, assumption) = record.generation(allowed)?;
         Some(record.speculation(generation, assumption))
     }
 
-    /// Returns a copy of the feedback that came from a guide, for code in an object file that expects `assumption`.
+    /// Returns a copy of the feedback that came from a guide (a replayed recording), for code in an object file that
+    /// expects `assumption`.
     pub(crate) fn guided_speculation(&self, assumption: Assumption) -> Option<Speculation> {
         Some(self.record.get()?.speculation(0, assumption))
     }
@@ -176,8 +184,8 @@ impl Speculation {
         if (1..=MAX_TYPES).contains(&seen.0.count_ones()) { seen } else { Types::ANY }
     }
 
-    /// Returns whether this is an early generation. Its code may leave out instructions that were never reached, and
-    /// guess at the usual case where there is no feedback.
+    /// Returns whether the function has been recompiled only a few times for failed guards. Its code may then leave out
+    /// instructions that were never reached, and guess at the usual case where there is no feedback.
     pub(crate) fn is_aggressive(&self) -> bool {
         self.generation < PRUNING_GENERATIONS
     }

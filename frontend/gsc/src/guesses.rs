@@ -20,6 +20,7 @@ pub(crate) fn mismatched_are_equal() -> Result<bool, FaultKind> {
     Err(FaultKind::Type)
 }
 
+/// Returns whether the scripts' `==` holds for two floats, which it does within a small tolerance.
 #[inline]
 pub(crate) fn floats_are_equal(left: f32, right: f32) -> bool {
     (left - right).abs() < EQUAL_WITHIN

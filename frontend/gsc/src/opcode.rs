@@ -33,6 +33,7 @@ pub(crate) enum Layout {
 
 macro_rules! opcodes {
     ($($byte:literal $name:ident $layout:ident,)*) => {
+        /// An opcode, as the file encodes it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(u8)]
         #[allow(non_camel_case_types, reason = "the names that every GSC tool uses")]
@@ -43,6 +44,7 @@ macro_rules! opcodes {
         impl Opcode {
             pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
 
+            /// Returns the opcode that a byte encodes, if any.
             pub(crate) fn from_byte(byte: u8) -> Option<Self> {
                 match byte {
                     $($byte => Some(Self::$name),)*
@@ -50,12 +52,14 @@ macro_rules! opcodes {
                 }
             }
 
+            /// Returns the opcode's name in listings.
             pub(crate) fn mnemonic(self) -> &'static str {
                 match self {
                     $(Self::$name => stringify!($name),)*
                 }
             }
 
+            /// Returns the form of the operand that follows the opcode.
             pub(crate) fn layout(self) -> Layout {
                 match self {
                     $(Self::$name => Layout::$layout,)*
@@ -180,10 +184,12 @@ opcodes! {
 }
 
 impl Opcode {
+    /// Finds an opcode by its name in listings, ignoring case.
     pub(crate) fn from_mnemonic(word: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|opcode| opcode.mnemonic().eq_ignore_ascii_case(word))
     }
 
+    /// Returns whether this is one of the two opcodes with which a function must start.
     pub(crate) fn is_prologue(self) -> bool {
         matches!(self, Self::SafeCreateLocalVariables | Self::CheckClearParams)
     }

@@ -38,6 +38,7 @@ pub struct Slot {
 impl Slot {
     pub(crate) const UNDEFINED: Self = Self::new(Tag::Undefined, 0);
 
+    /// Creates a value from its tag and its first word, which is all that any type but a vector has.
     #[inline]
     pub(crate) const fn new(tag: Tag, word: u32) -> Self {
         Self { tag, word, rest: [0; 2] }
@@ -60,6 +61,8 @@ impl Slot {
         }
     }
 
+    /// Returns whether the value is other than undefined. Unlike the scripts' `isdefined`, this holds for a removed
+    /// entity.
     #[inline]
     pub(crate) fn is_defined(self) -> bool {
         self.tag != Tag::Undefined
@@ -71,6 +74,7 @@ impl Slot {
         if self.tag == tag { Ok(self.word) } else { Err(FaultKind::Type) }
     }
 
+    /// Returns the value if it is an int, and otherwise a type error.
     #[inline]
     pub(crate) fn as_int(self) -> Result<i32, FaultKind> {
         self.expect(Tag::Int).map(u32::cast_signed)
@@ -82,6 +86,7 @@ impl Slot {
         self.expect(Tag::Float).map(f32::from_bits).or_else(|_| self.as_int().map(|int| int as f32))
     }
 
+    /// Returns the axes if the value is a vector, and otherwise a type error.
     #[inline]
     pub(crate) fn as_vector(self) -> Result<[f32; 3], FaultKind> {
         self.expect(Tag::Vector).map(|x| [x, self.rest[0], self.rest[1]].map(f32::from_bits))
@@ -151,6 +156,7 @@ impl Types {
     ]);
     pub(crate) const ANY: Self = Self((1 << Tag::Marker as u16) - 1);
 
+    /// Returns the set of these tags.
     pub(crate) const fn of(tags: &[Tag]) -> Self {
         match tags {
             [] => Self(0),
@@ -158,6 +164,7 @@ impl Types {
         }
     }
 
+    /// Returns whether the set contains `tag`.
     #[inline]
     pub(crate) fn has(self, tag: Tag) -> bool {
         self.0 & 1 << tag as u16 != 0

@@ -108,10 +108,12 @@ fn initialisers(program: &Program) -> impl Iterator<Item = SymbolInfo<'_>> {
     program.symbols().filter(|info| info.ty() == SymbolType::Instance && info.address().is_some())
 }
 
+/// Serves as the error policy: lets the random host log the fault and choose the recovery.
 pub(super) fn on_fault(game: &mut Game, fault: &Fault) -> Recovery {
     game.random_host.on_fault(describe(fault), ScriptLocation(None, fault.trace()))
 }
 
+/// Formats a fault's kind and explanation for the log.
 fn describe(fault: &Fault) -> String {
     format!("{} ({})", fault.kind(), fault.explanation().unwrap_or_default())
 }
@@ -138,7 +140,7 @@ fn save_and_restore(store: &mut Store<Game>) {
     }
 }
 
-/// Empties the stack, and makes null current, as a restore does.
+/// Empties the data stack, and sets the current object to null, as a restore does.
 fn clear_raw_state(store: &mut Store<Game>) {
     let raw = store.raw();
     while raw.height() > 0 {
@@ -239,6 +241,7 @@ pub(super) fn make(store: &mut Store<Game>, ty: Type) -> Value {
     }
 }
 
+/// Logs how a call of the script code `body` has ended: with a result, a fault or another error.
 fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Value, Error>) {
     let start = format!("\tin {body} at {}", body.address().unwrap_or(0));
     match outcome {
@@ -252,6 +255,8 @@ fn log_outcome(store: &mut Store<Game>, body: SymbolInfo<'_>, outcome: Result<Va
     }
 }
 
+/// Creates an object for `instance`, adds it to those that the host holds, runs the instance's code on it, and logs the
+/// outcome.
 fn instantiate(store: &mut Store<Game>, instance: SymbolInfo<'_>) {
     let create = if store.data().random_host.setup().keeps != 0 {
         host_objects::create
@@ -409,6 +414,7 @@ fn release_everything(store: &mut Store<Game>) -> usize {
     store.state().live_allocations()
 }
 
+/// Starts recording the machine, if the random host now has a log to record to.
 fn record_if_due(machine: &mut Machine<Game>) {
     let state = machine.state_mut();
     if let Some(log) = state.data.random_host.log_to_record(&state.core) {

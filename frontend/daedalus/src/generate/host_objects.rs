@@ -45,6 +45,8 @@ pub(super) struct HostObjects {
 }
 
 impl HostObjects {
+    /// Returns the string that is stored for `key`: a struct's address, a member and an element. To exercise failing
+    /// getters, it fails for some lengths, unless the host is reading for its own log.
     fn get_text(&self, key: (usize, Symbol, usize)) -> Result<Text, HostError> {
         let text = self.texts.get(&key).cloned().unwrap_or_default();
         if text.len() % 4 == UNREADABLE && !self.is_logging {
@@ -53,6 +55,8 @@ impl HostObjects {
         Ok(text)
     }
 
+    /// Stores a string for `key`: a struct's address, a member and an element. To exercise failing setters, it fails
+    /// for some lengths.
     fn set_text(&mut self, key: (usize, Symbol, usize), text: &[u8]) -> Result<(), HostError> {
         if text.len() % 4 == UNWRITABLE {
             return Err(HostError::new("the string cannot be written"));
@@ -167,6 +171,8 @@ fn attach(store: &mut Store<Game>, (object, words): &(Object, Option<Arc<[Atomic
     };
 }
 
+/// The random host's getter and setter for members, which keep the values in [`HostObjects`]. The setter also
+/// interferes with the running script.
 struct Callbacks;
 
 impl Members<Game> for Callbacks {
@@ -200,7 +206,9 @@ impl Members<Game> for Callbacks {
     }
 }
 
-/// Makes some function naked or save its locals, sets or removes a trap, watches an object, or uses raw access.
+/// Makes one random change to the host's callbacks. It binds a naked function (one that pops its own arguments), starts
+/// or stops saving a function's locals, sets or removes a trap (a callback in place of a push), watches the host's
+/// objects, or changes the stack or the position directly.
 pub(super) fn interfere(store: &mut Store<Game>) {
     let program = store.program().clone();
     let rng = &mut store.data_mut().random_host.rng;
@@ -239,6 +247,7 @@ pub(super) fn take_unreferenced(store: &mut Store<Game>) -> Vec<Object> {
     taken
 }
 
+/// Formats a stack entry for the log, without dereferencing it.
 pub(super) fn describe(store: &Store<Game>, operand: &Operand) -> String {
     match operand {
         Operand::Value(value) => show(store, value).to_string(),
@@ -254,16 +263,19 @@ pub(super) fn describe(store: &Store<Game>, operand: &Operand) -> String {
     }
 }
 
-/// Makes a few random uses of raw access, which may include calls into scripts.
+/// Makes a few random changes to the stack, the position and the current object, and may call scripts. `symbol` is the
+/// function or variable for which the callback was called.
 fn use_raw_access_with_calls(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
     use_raw_access(call, symbol, true)
 }
 
+/// Makes a few random changes to the stack, the position and the current object, but calls no script.
 fn use_raw_access_without_calls(call: &mut RawCall<Game>, symbol: Symbol) -> Result<(), HostError> {
     use_raw_access(call, symbol, false)
 }
 
-/// Logs the raw state, makes a few random changes to it, and may fail. It calls scripts only if `may_call`.
+/// Logs the script's position, top stack entry and current object, makes a few random changes to them, and may fail.
+/// `symbol` is the function or variable for which the callback was called. Scripts are called only if `may_call`.
 fn use_raw_access(
     call: &mut RawCall<Game>,
     symbol: Symbol,

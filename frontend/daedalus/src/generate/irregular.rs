@@ -6,6 +6,8 @@ use scriptlift_difftest::Rng;
 use super::world::{self, FAULTING_PUSHES, INITIALISERS};
 use crate::opcode::{Opcode, OperandKind};
 
+/// Returns the listing of a random program whose instructions come in any order, so that many of its functions fault or
+/// cannot be compiled.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("daedalus");
     let routines = world::declare(&mut out, rng);

@@ -16,6 +16,7 @@ struct Generator<'a> {
     function: Option<usize>,
 }
 
+/// Returns the listing of a random program that resembles the output of the games' compiler.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("daedalus");
     let routines = world::declare(&mut out, rng);
@@ -40,6 +41,8 @@ fn store(ty: Type) -> &'static str {
 }
 
 impl Generator<'_> {
+    /// Emits the code of the prototype or instance `name`. The instances `A` and `D` first call their prototype,
+    /// `BASE`.
     fn initialiser(&mut self, name: &str) {
         self.out.label(name);
         if matches!(name, "A" | "D") {
@@ -51,6 +54,8 @@ impl Generator<'_> {
         self.out.op("rsr");
     }
 
+    /// Emits the function `self.routines[index]`: a prologue that pops its parameters, random statements, and a return.
+    /// An external has no code, and is skipped.
     fn function(&mut self, index: usize) {
         let Routine { name, parameters, is_external: false, .. } = self.routines[index].clone()
         else {
@@ -86,12 +91,14 @@ impl Generator<'_> {
         self.out.op("rsr");
     }
 
+    /// Emits `count` random statements, each nested at most `depth` levels deep.
     fn statements(&mut self, count: u32, depth: u32) {
         for _ in 0..count {
             self.statement(depth);
         }
     }
 
+    /// Emits one random statement. It can be a conditional or a loop only if `depth` is above 0.
     fn statement(&mut self, depth: u32) {
         match self.rng.below(if depth == 0 { 10 } else { 15 }) {
             0..=2 => {
@@ -129,6 +136,7 @@ impl Generator<'_> {
         }
     }
 
+    /// Emits an `if`, sometimes with an `else`. `depth` bounds the nesting in its branches.
     fn conditional(&mut self, depth: u32) {
         let otherwise = self.out.new_label();
         let end = self.out.new_label();

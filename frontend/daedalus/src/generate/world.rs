@@ -45,6 +45,8 @@ pub(super) fn variables(ty: Type) -> (&'static [&'static str], &'static [&'stati
     }
 }
 
+/// Returns the members of the type `ty` that a push can name. A name is repeated to make it more likely, and may be
+/// followed by an element's index.
 pub(super) fn members(ty: Type) -> &'static [&'static str] {
     match ty {
         Int => &["BOX.N", "BOX.N", "BOX.V", "BOX.V 2", "BOX.FN"],
@@ -88,6 +90,7 @@ pub(super) struct Routine {
 /// The bodies that have no parameters and no result.
 pub(super) const INITIALISERS: [&str; 5] = ["BASE", "A", "B", "C", "D"];
 
+/// Returns a random type, most often int.
 pub(super) fn any_type(rng: &mut Rng) -> Type {
     rng.pick(&[Int, Int, Int, Int, Int, Text, Object, Float])
 }

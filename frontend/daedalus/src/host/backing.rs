@@ -59,6 +59,7 @@ impl fmt::Display for Misfit {
 }
 
 impl<H> Access<H> {
+    /// Returns the script type of the field's elements.
     fn ty(&self) -> Type {
         match self {
             Self::Words(ty, _) => *ty,
@@ -197,6 +198,7 @@ impl<H> StructLayout<H> {
         self.with(member.as_ref(), count, Access::Texts(accessors))
     }
 
+    /// Adds a field of `count` elements that stores `member`, and that the machine reaches by `access`.
     fn with(mut self, member: &[u8], count: usize, access: Access<H>) -> Self {
         self.0.push((member.into(), count, access));
         self

@@ -137,7 +137,8 @@ impl<H: 'static> Store<H> {
         self.recorder().fault_policy_set();
     }
 
-    /// Returns the routine number of a symbol, or an error if a host function cannot be bound to that symbol.
+    /// Returns the index in `Program::routines` of a script function or an external, or an error if no host function
+    /// can be bound to `symbol`.
     pub(crate) fn routine(&self, symbol: Symbol) -> Result<u32, Error> {
         let info = self.info(symbol)?;
         match self.program().symbols[symbol.0 as usize].routine {

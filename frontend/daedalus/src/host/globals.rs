@@ -21,6 +21,7 @@ struct Saved {
     variables: Vec<(Vec<u8>, Vec<SavedValue>)>,
 }
 
+/// The saved value of one element of a variable.
 #[derive(Serialize, Deserialize)]
 enum SavedValue {
     Int(i32),

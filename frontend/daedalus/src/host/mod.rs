@@ -188,12 +188,14 @@ impl<H: 'static> Store<H> {
         Ok(())
     }
 
+    /// Returns the recorder, which logs the host's actions while a recording is in progress.
     #[inline(always)]
     fn recorder(&self) -> &Recorder {
         self.state().recorder()
     }
 
-    /// Returns the number of a symbol's body, or an error if the symbol has no code.
+    /// Returns the index in `Program::routines` of a function, a prototype or an instance, or an error if the symbol
+    /// has no code.
     #[inline]
     pub(crate) fn body(&self, function: impl ToSymbol) -> Result<u32, Error> {
         let program = self.program();
@@ -201,6 +203,7 @@ impl<H: 'static> Store<H> {
         program.body_of(symbol).ok_or_else(|| mismatch(program.info(symbol), "has no code"))
     }
 
+    /// Resolves a symbol or a name, and returns a view of that symbol.
     #[inline]
     fn info(&self, symbol: impl ToSymbol) -> Result<SymbolInfo<'_>, Error> {
         symbol.to_symbol(self.program()).map(|symbol| self.program().info(symbol))
@@ -271,6 +274,7 @@ impl<H: 'static> Call<H> {
         TextBuffer::reuse(&mut self.state_mut().spare_text)
     }
 
+    /// Returns the declared parameter types of the external or overridden function that was called.
     #[inline(always)]
     fn parameter_types(&self) -> &[Type] {
         let routine = self.state().calling.expect("a host function is running");
@@ -284,7 +288,8 @@ impl<H: 'static> Call<H> {
 }
 
 impl<H> Call<H> {
-    /// Charges the run's work for copying a string argument, and returns the argument unchanged.
+    /// Charges the copying of a string argument to the run's budget, and returns the argument unchanged. Other types
+    /// cost nothing.
     #[inline(always)]
     fn charge_copy<'a>(&self, argument: ValueRef<'a>) -> ValueRef<'a> {
         if let ValueRef::Text(text) = argument {
@@ -294,11 +299,13 @@ impl<H> Call<H> {
     }
 }
 
+/// Creates the error for a symbol that is not what the host needs. The text `mismatch` reads on from the symbol's name.
 #[cold]
 fn mismatch(symbol: SymbolInfo<'_>, mismatch: impl Into<String>) -> Error {
     Error::Mismatch { symbol: symbol.name().into(), mismatch: mismatch.into() }
 }
 
+/// Creates the error for a call whose arguments or result do not fit `function`. It states the declared signature.
 #[cold]
 fn wrong_signature(function: SymbolInfo<'_>) -> Error {
     mismatch(

@@ -4,6 +4,7 @@ use crate::{Error, Program, Symbol, Variable};
 
 /// A way to name a symbol: a [`Symbol`], or a name as for [`Program::find`]. Passing a `Symbol` avoids the look-up.
 pub trait ToSymbol {
+    /// Looks the symbol up in `program`, and fails with [`Error::UnknownSymbol`] if it is not there.
     #[doc(hidden)]
     fn to_symbol(self, program: &Program) -> Result<Symbol, Error>;
 }
@@ -23,6 +24,7 @@ impl<N: AsRef<[u8]> + ?Sized> ToSymbol for &N {
 
 /// A way to name a variable: a [`Variable`], or a symbol or a symbol's name, which stands for its first element.
 pub trait ToVariable {
+    /// Looks the variable's symbol up in `program`, and fails with [`Error::UnknownSymbol`] if it is not there.
     #[doc(hidden)]
     fn to_variable(self, program: &Program) -> Result<Variable, Error>;
 }

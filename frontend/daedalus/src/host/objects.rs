@@ -182,12 +182,14 @@ impl<H: 'static> Store<H> {
         elements.map(|member| Ok((member, self.get(member)?))).collect()
     }
 
+    /// Returns an object's entry in the object table, or an error if the object has been freed.
     #[inline]
     pub(super) fn object(&self, object: Object) -> Result<&ObjectBody, Error> {
         let state = self.state();
         Ok(&state.memory.objects.bodies[state.object_index(object)? as usize])
     }
 
+    /// Returns an object's entry in the object table for writing, or an error if the object has been freed.
     fn object_mut(&mut self, object: Object) -> Result<&mut ObjectBody, Error> {
         let state = self.state_mut();
         let index = state.object_index(object)?;

@@ -32,7 +32,8 @@ impl<H: 'static> Store<H> {
     }
 
     /// Binds the external `name` to `function`, if the scripts declare it with this signature, and returns its symbol.
-    /// `function` receives the words of the first two arguments.
+    /// `function` receives the first two arguments as scripts hold them (an int, a float's bits or a string's handle),
+    /// and returns its result in the same form.
     fn bind_pure(
         &mut self,
         name: &str,
@@ -59,6 +60,7 @@ impl<H: 'static> Store<H> {
     }
 }
 
+/// Implements `ConcatStrings`: joins the strings with the handles `left` and `right`, and returns the result's handle.
 #[inline]
 fn concat_strings<H>(state: &mut State<H>, left: u32, right: u32) -> Result<u32, FaultKind> {
     state.collect_if_due()?;
@@ -68,6 +70,7 @@ fn concat_strings<H>(state: &mut State<H>, left: u32, right: u32) -> Result<u32,
     Ok(joined)
 }
 
+/// Implements `IntToString`: formats an int in decimal, and returns the new string's handle.
 #[inline]
 fn int_to_string<H>(state: &mut State<H>, int: u32, _: u32) -> Result<u32, FaultKind> {
     state.add_text(itoa::Buffer::new().format(int as i32).as_bytes())
@@ -92,16 +95,19 @@ fn float_to_string<H>(state: &mut State<H>, bits: u32, _: u32) -> Result<u32, Fa
     string
 }
 
+/// Implements `IntToFloat`, and returns the float's bits.
 #[inline]
 fn int_to_float<H>(_: &mut State<H>, int: u32, _: u32) -> Result<u32, FaultKind> {
     Ok(in_default_float_mode(|| (int as i32 as f32).to_bits()))
 }
 
+/// Implements `FloatToInt`: truncates the float that has these `bits` to an int.
 #[inline]
 fn float_to_int<H>(_: &mut State<H>, bits: u32, _: u32) -> Result<u32, FaultKind> {
     Ok(in_default_float_mode(|| truncate(f32::from_bits(bits))) as u32)
 }
 
+/// Implements `Hlp_StrCmp`: returns 1 if the strings with these handles have the same bytes, and otherwise 0.
 #[inline]
 fn compare_strings<H>(state: &mut State<H>, left: u32, right: u32) -> Result<u32, FaultKind> {
     let left = state.memory.strings.get(left);

@@ -54,15 +54,17 @@ pub struct OperandKind {
 }
 
 impl<H: 'static> Store<H> {
-    /// Returns raw access to the machine. Use it in a host function or outside any run.
+    /// Returns direct access to the data stack, the script's position and the current object. Use it in a host function
+    /// or outside any run.
     #[inline]
     pub fn raw(&mut self) -> &mut RawCall<H> {
         RawCall::wrap_mut(self)
     }
 
-    /// Sets the error policy as [`on_fault`](Self::on_fault) does, but gives the policy raw access. If it returns
-    /// [`Continue`](Recovery::Continue), the machine pushes no default result for a faulted operator or push, and the
-    /// script continues at the call's [`position`](RawCall::position).
+    /// Sets the error policy as [`on_fault`](Self::on_fault) does, but gives the policy a [`RawCall`], with which it
+    /// can change the data stack and the position. If it returns [`Continue`](Recovery::Continue), the machine pushes
+    /// no default result for a faulted operator or push, and the script continues at the call's
+    /// [`position`](RawCall::position).
     pub fn on_fault_naked(
         &mut self,
         policy: impl Fn(&mut RawCall<H>, &Fault) -> Recovery + Send + Sync + 'static,
@@ -128,9 +130,11 @@ impl<H: 'static> Store<H> {
 }
 
 impl<H> RawCall<H> {
+    /// Views a store as a `RawCall`, which is a transparent wrapper around it.
     #[ref_cast_custom]
     fn wrap_mut(store: &mut Store<H>) -> &mut Self;
 
+    /// Views a machine's state as a `RawCall`, to pass to a host callback.
     pub(crate) fn of(state: &mut State<H>) -> &mut Self {
         Self::wrap_mut(Store::of_mut(state))
     }

@@ -96,6 +96,7 @@ pub trait FromValue: Sized {
     #[doc(hidden)]
     const ONLY: Option<Type> = None;
 
+    /// Returns whether a script value of the type `ty` converts to this type. `None` stands for void.
     #[doc(hidden)]
     #[inline]
     fn accepts(ty: Option<Type>) -> bool {
@@ -251,7 +252,8 @@ impl<H: 'static> Parameter<Call<H>> for Option<Symbol> {
     }
 }
 
-/// Converts a host function's result to the word that scripts hold.
+/// Converts a host function's result to the 32-bit word that scripts hold. A string is copied into the heap, and gives
+/// its handle.
 #[inline(always)]
 fn word_of<H>(value: ValueRef<'_>, call: &mut Call<H>) -> Result<u32, Failure> {
     match value {

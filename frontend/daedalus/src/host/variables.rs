@@ -42,6 +42,7 @@ impl Object {
 }
 
 impl Variable {
+    /// Names an element of a variable, or of a member of `object` if that is given.
     pub(crate) fn new(symbol: Symbol, element: usize, object: Option<Object>) -> Self {
         Self { symbol, element, object }
     }
@@ -140,8 +141,8 @@ impl<H: 'static> Store<H> {
         false
     }
 
-    /// Returns the cell of an element of a variable that has the type `wanted`, and whether it is constant. If an
-    /// object is wanted and the symbol holds none, the cell is out of range, so callers must check it.
+    /// Returns the index in `Memory::cells` of an element of a variable that has the type `wanted`, and whether it is
+    /// constant. If an object is wanted and the symbol holds none, the cell is out of range, so callers must check it.
     ///
     /// Returns `None` during a recording. The callers then take the general path, which logs the access.
     #[inline(always)]

@@ -48,8 +48,9 @@ struct MemberPlace {
 }
 
 impl Translator<'_> {
-    /// Chooses between a side exit and a call-out for indirect members, for an instruction whose operands have these
-    /// `types`, from the top of the stack down.
+    /// Chooses what an instruction does if an operand turns out to be an indirect member, which is one that native code
+    /// cannot load or store itself. It either takes a side exit, or calls a helper and continues (a call-out). `types`
+    /// are the operands' types, from the top of the stack down.
     ///
     /// Strings in structs are common, so an instruction that may read one calls out. Other members are rarely indirect,
     /// and a side exit takes less code. A function that has taken such an exit is compiled again and then calls out,
@@ -84,8 +85,9 @@ impl Translator<'_> {
         }
     }
 
-    /// Chooses between a side exit and a call-out for a division's operands. Testing the divisor after a call-out takes
-    /// more code, so a division exits unless the function is known to use members behind callbacks.
+    /// Chooses whether a division takes a side exit or calls a helper (a call-out) for an operand that is a member
+    /// which native code cannot load itself. Testing the divisor after a call-out takes more code, so a division exits
+    /// unless the function is known to use members behind callbacks.
     pub(super) fn choose_indirect_for_division(
         &self,
         lifter: &mut Lifter,
@@ -100,7 +102,8 @@ impl Translator<'_> {
     }
 
     /// Reads stack entries as these `types`, starting `first` places below the top and going down, without popping
-    /// them. Declines if one of the reads is certain to fault.
+    /// them. Declines if one of the reads is certain to fault. `indirect` says how to read a member that native code
+    /// cannot load itself.
     pub(super) fn read_all(
         &self,
         lifter: &mut Lifter,
@@ -134,8 +137,9 @@ impl Translator<'_> {
         Ok(values)
     }
 
-    /// Reads a stack entry as `ty`. Its head must be unknown or fit that type. An indirect member is read by `call_out`
-    /// if that is given, and otherwise causes a side exit.
+    /// Emits the read of a stack entry as `ty`. If the entry's [`Head`], which says what kind of entry it is, is known
+    /// at compile time, it must fit that type. A member that native code cannot load itself is read by a helper if
+    /// `call_out` is given, and otherwise causes a side exit.
     fn read(
         &self,
         lifter: &mut Lifter,
@@ -175,8 +179,9 @@ impl Translator<'_> {
         )
     }
 
-    /// Emits a branch that yields the value of `direct` if `is_direct` holds, and otherwise that of `call_out`. The
-    /// call-out is cold unless the function is known to use members behind callbacks.
+    /// Emits a branch that yields the value of `direct` if `is_direct` holds, and otherwise that of `call_out`, which
+    /// calls a helper for the access. The second path is marked cold unless the function is known to use members behind
+    /// callbacks.
     fn unless_out_of_reach(
         &self,
         lifter: &mut Lifter,
@@ -209,13 +214,15 @@ impl Translator<'_> {
         lifter.host_call(helper, &args, GETTER_WRITES, self.position)
     }
 
-    /// Returns the index in the objects' offset tables of the member element that `head` refers to.
+    /// Returns the index in the objects' offset tables of the member element that a reference names. `head` is the
+    /// reference's first word, which holds the member's number and the element's index.
     fn element_number(&self, head: Head) -> u32 {
         self.program.layout.members[head.member()].first + head.element()
     }
 
-    /// Folds the read of a constant to its value in the file, if the code may assume that it has not been written. An
-    /// object's cell is never constant, whatever its flag says.
+    /// Folds the read of a script constant to its value in the file. `head` and `cell` are the two words of the
+    /// reference to it. Returns `None` unless the constant is known at compile time, and the code may assume that it
+    /// has not been written. A variable that holds an object is never constant, whatever its flag says.
     fn fold(&self, lifter: &mut Lifter, head: Head, cell: Value, ty: Type) -> Option<Value> {
         if !head.is_const() || ty == Type::Object {
             return None;
@@ -236,8 +243,9 @@ impl Translator<'_> {
         Some(self.program.layout.cells[lifter.as_const(entry.data)? as usize] as i32)
     }
 
-    /// Reads a stack entry whose head is known only at run time, such as an argument or a result that came through
-    /// memory.
+    /// Emits the read of a stack entry whose kind is known only at run time, such as an argument or a result that came
+    /// through memory. The code tests for a value, then for a reference to a variable, and leaves the rest to a helper.
+    /// With `call_out` that helper may call the host; without it, a read that needs the host causes a side exit.
     fn read_unknown(
         &self,
         lifter: &mut Lifter,
@@ -277,7 +285,8 @@ impl Translator<'_> {
         lifter.choose(is_value, |_| [entry.data], read_reference)[0]
     }
 
-    /// Emits the look-up of a member in an object's offset table, and returns the member's place.
+    /// Emits the look-up of a member in an object's offset table, and returns the member's place. `head` is the first
+    /// word of a reference to the member, and `object` is the object's index.
     fn member_place(&self, lifter: &mut Lifter, head: Head, object: Value) -> MemberPlace {
         // Every handle has a record and every table has every number, so these can be read at any time.
         let records = lifter.context_address(register!(records));
@@ -314,7 +323,8 @@ impl Translator<'_> {
             && self.allowed.is_broken(Assumption::Constant(cell as u32))
     }
 
-    /// Pops a constant and an int, and has the machine finish the assignment, which may be a fault.
+    /// Lifts an assignment of an int to the script constant `target`. It pops both operands, and calls a helper for the
+    /// write, which faults unless the host lets scripts write constants.
     fn assign_to_constant(&self, lifter: &mut Lifter, target: Words) -> Result<Flow, Declined> {
         let indirect = self.choose_indirect(lifter, [Type::Int; 2].into_iter());
         let value = self.read_all(lifter, 1, [Type::Int].into_iter(), indirect)?[0];

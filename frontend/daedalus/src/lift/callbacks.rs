@@ -25,8 +25,9 @@ pub(super) static CALL_OUT: FlowSummary = FlowSummary {
     has_natural_loops: true,
 };
 
-/// Returns a function's flow summary with the detours that the host has made in it, and those detours. Returns `None`
-/// if there are none, or if they make the function irregular.
+/// Analyses a function's control flow with its [`Detours`]: the jumps and stack changes that the host's callbacks have
+/// made, as `allowed` records them. Returns the summary and the detours, or `None` if the function has none or cannot
+/// be compiled with them.
 pub(super) fn flow_summary_with_detours(
     program: &Program,
     function: u32,
@@ -41,7 +42,8 @@ pub(super) fn flow_summary_with_detours(
 }
 
 impl Translator<'_> {
-    /// Returns whether the host has overridden a function, or has made an external naked.
+    /// Returns whether calls of `routine` must be left to the machine, because the host has overridden it or has bound
+    /// it to a naked function, which pops its own arguments.
     pub(super) fn is_call_out(&self, routine: u32) -> bool {
         self.allowed.is_broken(Assumption::PlainCall(routine))
     }
@@ -51,8 +53,9 @@ impl Translator<'_> {
         !lifter.is_inlined() && self.detours.unbalanced.contains(&self.position)
     }
 
-    /// Returns the target of the jump that native code follows from the instruction being lifted, which may reach a raw
-    /// callback. The function is compiled again if the host makes another detour in it.
+    /// Returns the address to which a host callback has been seen to jump from the instruction being lifted, so that
+    /// native code can branch there. Returns `None` if there is no such jump, or in inlined code. It also arranges for
+    /// the function to be compiled again if a callback makes a new jump or stack change in it.
     pub(super) fn jump_target(&self, lifter: &mut Lifter) -> Option<u32> {
         let function = lifter.function();
         let mut count = 0;
@@ -63,8 +66,8 @@ impl Translator<'_> {
         self.detours.jumps.get(&self.position).copied().filter(|_| !lifter.is_inlined())
     }
 
-    /// Emits a call-out in which the machine executes a call of an override or a naked external. The arguments stay on
-    /// the stack for it.
+    /// Lifts a call of an override, or of an external that is bound to a naked function (one that pops its own
+    /// arguments). A helper executes the whole call, so the arguments stay on the stack for it.
     pub(super) fn call_out(&self, lifter: &mut Lifter, routine: u32) -> Flow {
         let callee = self.program.routines[routine as usize];
         let target = self.jump_target(lifter);
@@ -76,13 +79,16 @@ impl Translator<'_> {
         follow(has_jumped, target, self.position + WITH_WORD)
     }
 
+    /// Returns whether the instruction being lifted pushes a constant int that nothing uses. Only at such a push does
+    /// native code test for a trap, a host callback that runs in place of the push.
     pub(super) fn is_at_trap_site(&self, lifter: &Lifter) -> bool {
         let has_result = self.program.routines[lifter.function() as usize].result.is_some();
         self.program.is_trap_site(self.position, has_result)
     }
 
-    /// Lifts the push at a trap site. At run time it calls the symbol's trap and pushes nothing if the host has set
-    /// one, and otherwise pushes the constant.
+    /// Lifts the push of a constant int that nothing uses; `head` and `cell` are the words of the reference. If the
+    /// host has set a trap (a callback) for the constant, the code calls it and pushes nothing. Otherwise it pushes the
+    /// reference. Where the trap has been seen to jump, the case without a trap is a side exit.
     pub(super) fn push_or_trap(&self, lifter: &mut Lifter, head: Head, cell: u32) -> Flow {
         let (symbol, _) = self.program.layout.cell(cell);
         let target = self.jump_target(lifter);
@@ -121,8 +127,8 @@ impl Translator<'_> {
     }
 }
 
-/// Returns the control flow after a call-out: to `target` if there is one and `has_jumped` holds, and otherwise to
-/// `next`.
+/// Returns the control flow after a helper that has run a host callback: to `target` if there is one and `has_jumped`
+/// holds, and otherwise to `next`.
 pub(super) fn follow(has_jumped: Value, target: Option<u32>, next: u32) -> Flow {
     match target {
         Some(target) => Flow::Branch(has_jumped, target, next),

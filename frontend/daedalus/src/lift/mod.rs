@@ -112,7 +112,7 @@ impl Dialect for Translator<'_> {
         if self.is_call_out(function) {
             return Some(&callbacks::CALL_OUT);
         }
-        // The machine takes part in calls of a body whose `ObjectBody` assumption is broken. A body with detours has no
+        // The machine takes part in calls of a body whose `Body` assumption is broken. A body with detours has no
         // summary for its callers either, since only its own code follows them.
         if self.allowed.is_broken(Assumption::Body(function))
             || self.allowed.is_broken(Assumption::Detours { function, count: 0 })
@@ -122,7 +122,8 @@ impl Dialect for Translator<'_> {
         self.program.flow_summary(function).ok()
     }
 
-    /// Returns whether a function calls out for indirect members, which it does if it may not assume direct access.
+    /// Returns whether a function may call the host to access members. It may if it cannot assume that native code
+    /// reaches all its members directly.
     fn may_call_host(&self, function: u32) -> bool {
         !self.allowed.contains(Assumption::DirectAccess(function))
     }
@@ -281,6 +282,8 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Lifts a call of the script function `function`, which returns to the address `next`. The callee's frame saves
+    /// the current object, which the return restores.
     fn call(&mut self, lifter: &mut Lifter, function: u32, next: u32) -> Flow {
         let body = self.program.routines[function as usize];
         let callee = Callee {
@@ -349,6 +352,8 @@ impl Translator<'_> {
     }
 }
 
+/// Pushes a stack entry on the lifter's stack. Its kind, `head`, is known at compile time, and `data` is its value or
+/// what it refers to.
 fn push(lifter: &mut Lifter, head: Head, data: Value) {
     let operand = Operand::new(lifter.word(head.0), data);
     lifter.push(operand);

@@ -15,7 +15,8 @@ pub(super) enum Operand {
     Known(Words),
 }
 
-/// The SSA values of a stack entry's two words. The head is nearly always a constant, and then reading needs no tests.
+/// The SSA values of a stack entry's two words. `head` says what kind of entry it is (see [`Head`]), and `data` is the
+/// value or what is referred to. The head is nearly always a constant, and then reading needs no tests.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Words {
     pub(super) head: Value,
@@ -26,10 +27,12 @@ pub(super) struct Words {
 }
 
 impl Words {
+    /// Returns the two words in their order in memory.
     pub(super) fn words(self) -> [Value; 2] {
         [self.head, self.data]
     }
 
+    /// Returns the word that says what kind of stack entry this is, if it is a compile-time constant.
     pub(super) fn known_head(self, builder: &Builder) -> Option<Head> {
         builder.as_const(self.head).map(|head| Head(head as u32))
     }
@@ -44,11 +47,12 @@ impl Words {
 }
 
 impl Operand {
+    /// Creates an operand from the SSA values of a stack entry's two words.
     pub(super) fn new(head: Value, data: Value) -> Self {
         Self::Known(Words { head, data, int: None })
     }
 
-    /// Returns the operand without its cached int, for use after a cell may have changed.
+    /// Returns the operand without its cached int, for use after a variable that it refers to may have changed.
     pub(super) fn after_write(self) -> Self {
         match self {
             Self::InMemory => self,
@@ -56,6 +60,7 @@ impl Operand {
         }
     }
 
+    /// Returns the SSA value of word 0 (the kind) or word 1 (the data), or `None` if the stack entry is only in memory.
     fn word(self, word: usize) -> Option<Value> {
         match self {
             Self::InMemory => None,
@@ -63,6 +68,7 @@ impl Operand {
         }
     }
 
+    /// Returns the stack entry's words as SSA values, and emits loads from `slot` if they are only in memory.
     fn load(self, builder: &mut Builder, slot: Slot) -> Words {
         match self {
             Self::Known(words) => words,
@@ -121,7 +127,7 @@ impl scriptlift_ssa::Operand for Operand {
     }
 }
 
-/// Reads a stack entry that is known to be an int value or a reference to an int's cell.
+/// Emits the read of a stack entry that is known to be an int value or a reference to an int variable.
 fn read_plain_int(builder: &mut Builder, words: Words) -> Value {
     if words.known_head(builder) == Some(Head::value(Type::Int)) {
         return words.data;
@@ -136,7 +142,8 @@ pub(super) fn peek(lifter: &mut Lifter, depth: u32) -> Words {
     operand.load(lifter, slot)
 }
 
-/// Returns the place of a cell whose index is known to be valid.
+/// Returns the memory place of a cell, the word that stores one element of a variable. `index` must be known to be
+/// valid.
 pub(super) fn cell_place(builder: &mut Builder, index: Value) -> Place {
     let cells = builder.context_address(register!(cells));
     match builder.as_const(index) {

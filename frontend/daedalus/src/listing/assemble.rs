@@ -101,6 +101,7 @@ pub(crate) fn assemble(
     Ok(Container { version, order, symbols, code: code.into(), missing, trailer: trailer.into() })
 }
 
+/// Returns the number in the file of the symbol type named `word`, ignoring case.
 fn type_number(word: &str) -> Option<u32> {
     (0..).zip(TYPES).find(|(_, name)| name.eq_ignore_ascii_case(word)).map(|(number, _)| number)
 }
@@ -116,6 +117,7 @@ fn name(line: &mut Line) -> Result<Vec<u8>, SyntaxError> {
 }
 
 impl SymbolOperand {
+    /// Parses a reference to a symbol, which is `#INDEX` or a name.
     fn read(line: &mut Line) -> Result<Self, SyntaxError> {
         match line.index() {
             Some(index) => Ok(Self::Index(index)),
@@ -123,6 +125,7 @@ impl SymbolOperand {
         }
     }
 
+    /// Returns the symbol's index, or an error if no symbol has its name.
     fn resolve(self, names: &Names) -> Result<u32, SyntaxError> {
         match self {
             Self::Index(index) => Ok(index),

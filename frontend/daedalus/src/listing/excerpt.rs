@@ -25,6 +25,7 @@ pub(crate) fn excerpts(container: &Container<'_>) -> Vec<String> {
     bodies.iter().step_by(step).map(|&(_, root)| excerpter.excerpt(root)).collect()
 }
 
+/// A file, with the printer through which its excerpts are listed.
 struct Excerpter<'a> {
     container: &'a Container<'a>,
     lister: Lister<'a>,

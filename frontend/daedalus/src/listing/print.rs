@@ -79,6 +79,8 @@ pub(super) fn name(name: &[u8]) -> String {
 }
 
 impl<'a> Lister<'a> {
+    /// Prepares to list a file whose instructions are `lines`: finds where each symbol's code starts, and chooses the
+    /// labels.
     pub(super) fn new(container: &'a Container<'a>, lines: &'a Lines) -> Self {
         let starts = container.code_addresses();
         let mut bodies: Vec<_> =
@@ -230,6 +232,8 @@ impl<'a> Lister<'a> {
         symbol.map_or_else(|| format!("#{index}"), |symbol| name(&symbol.name))
     }
 
+    /// Formats the instruction at `address` as its mnemonic and operand, or as a raw byte if it is no valid
+    /// instruction.
     fn instruction(&self, address: u32, encoded: Encoded<Opcode>) -> String {
         let Encoded::Known(opcode, operand) = encoded else {
             return Labels::raw(self.container.code[address as usize]);

@@ -77,6 +77,7 @@ impl<H> Default for HostStorage<H> {
 }
 
 impl<H> HostStorage<H> {
+    /// Returns whether the host has set any callbacks for members, for one object or as the default.
     pub(super) fn has_callbacks(&self) -> bool {
         !self.callbacks.is_empty() || self.default_members.is_some()
     }
@@ -90,6 +91,7 @@ impl<H> HostStorage<H> {
 }
 
 impl<H> State<H> {
+    /// Pops the top stack entry without dereferencing it. Returns `None` if the stack is empty.
     #[inline]
     pub(crate) fn pop_entry(&mut self) -> Option<StackEntry> {
         let height = self.core.height();
@@ -197,6 +199,8 @@ impl<H> State<H> {
         self.call_text_getter(member, host, accessors, |_, _| {})
     }
 
+    /// Copies a string member out of the host's struct during a recording, and logs the call of the getter and its
+    /// answer. `accessors` is the index of the member's getter and setter. Returns the new string's handle.
     #[cold]
     #[inline(never)]
     fn read_through_recorded_accessor(
@@ -330,8 +334,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Writes a cell. If the cell `is_const` and its value changes, this invalidates the native code that has folded
-    /// it.
+    /// Writes `word` to `cell`, the storage of one element of a variable of the type `ty`. If the variable `is_const`
+    /// and its value changes, this invalidates the native code that has folded it.
     pub(crate) fn set_cell(&mut self, cell: u32, ty: Type, word: u32, is_const: bool) {
         if ty == Type::Object {
             return self.memory.set_object_cell(cell, word);
@@ -386,6 +390,8 @@ impl<H> State<H> {
         answer
     }
 
+    /// Calls the host's getter for a member that is behind callbacks, in the host's floating-point mode. The type of
+    /// the answer is not checked.
     #[inline(always)]
     fn call_getter(&self, member: Variable) -> Result<Value, HostError> {
         let callbacks = self.host_storage.callbacks_for(member);

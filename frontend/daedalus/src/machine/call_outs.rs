@@ -22,9 +22,10 @@ use crate::{Type, ops};
 pub(crate) const NO_JUMP: u32 = u32::MAX;
 
 impl<H> State<H> {
-    /// Reads a stack entry as a string. The instruction's operands are still on the stack, and the interpreter would
-    /// have popped `pops` of them by now. `may_collect` is 1 only for the instruction's first read. `number` is the
-    /// element's number if the entry is known to be a member, and otherwise `u32::MAX`.
+    /// Reads the stack entry with the words `head` and `data` as a string, for native code. Returns the string's
+    /// handle, or `None` after a fault. `may_collect` is 1 if garbage may be collected first. `number` is the index in
+    /// the objects' offset tables if the entry is known to be a member, and otherwise `u32::MAX`. `_pops` is only for
+    /// [`fail_text_read`](Self::fail_text_read), which receives the same arguments.
     #[inline(always)]
     pub(super) fn read_text(
         &mut self,
@@ -54,8 +55,9 @@ impl<H> State<H> {
         self.read_word(entry.head, entry.data, 0, Type::Text as u32)
     }
 
-    /// Reads a stack entry as the type with the index `ty` in `Type::ALL`. The operands are still on the stack, and the
-    /// interpreter would have popped `pops` of them by now.
+    /// Reads the stack entry with the words `head` and `data`, for native code, as the type with the index `ty` in
+    /// `Type::ALL`. Returns `None` after a fault. `_pops` is only for [`fail_word_read`](Self::fail_word_read), which
+    /// receives the same arguments.
     #[inline(always)]
     pub(super) fn read_word(&mut self, head: Head, data: u32, _pops: u32, ty: u32) -> Option<u32> {
         let entry = StackEntry { head, data };
@@ -83,7 +85,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Prepares the side exit after [`read_text`](Self::read_text) has failed.
+    /// Prepares the side exit after [`read_text`](Self::read_text) has failed. It receives that helper's arguments and
+    /// `answer`. The operands are still on the stack, and the interpreter would have popped `pops` of them by now.
     #[cold]
     pub(super) fn fail_text_read(
         &mut self,
@@ -97,7 +100,8 @@ impl<H> State<H> {
         self.fail_read(pops, answer)
     }
 
-    /// Prepares the side exit after [`read_word`](Self::read_word) has failed.
+    /// Prepares the side exit after [`read_word`](Self::read_word) has failed. It receives that helper's arguments and
+    /// `answer`. The operands are still on the stack, and the interpreter would have popped `pops` of them by now.
     #[cold]
     pub(super) fn fail_word_read(
         &mut self,
@@ -136,13 +140,16 @@ impl<H> State<H> {
         ExitReason::Host
     }
 
-    /// Finishes an assignment, whose operands have been popped.
+    /// Finishes an assignment for native code, which has popped its operands: writes `value` through the reference with
+    /// the words `head` and `data`. Returns `None` if the write faults or the host's setter jumps.
     #[inline]
     pub(super) fn write_member(&mut self, head: Head, data: u32, value: u32) -> Option<u32> {
         self.write_member_or_jump(head, data, value, NO_JUMP)
     }
 
-    /// Finishes an assignment whose setter may jump. Its operands have been popped.
+    /// Finishes an assignment for native code, which has popped its operands: writes `value` through the reference with
+    /// the words `head` and `data`. Returns 0 if the script continues after the assignment, 1 if the host's setter has
+    /// jumped to `target`, and `None` after a fault or any other jump.
     #[inline]
     pub(super) fn write_member_or_jump(
         &mut self,
@@ -158,8 +165,8 @@ impl<H> State<H> {
         self.has_jumped(outcome, position + BARE, target)
     }
 
-    /// Calls a symbol's trap. Returns 1 if the trap has jumped to `target`, and 0 if the script continues after the
-    /// push.
+    /// Calls a symbol's trap, the host callback that runs in place of a push of it. Returns 1 if the trap has jumped to
+    /// `target`, and 0 if the script continues after the push.
     #[inline(always)]
     pub(super) fn trap(&mut self, symbol: u32, target: u32) -> Option<u32> {
         let position = self.core.top().position;
@@ -167,8 +174,9 @@ impl<H> State<H> {
         self.has_jumped(outcome, position + WITH_WORD, target)
     }
 
-    /// Executes a call of a routine that had an override or a naked function when the code was compiled. The arguments
-    /// are on the stack.
+    /// Executes, for native code, a call of a routine that had an override or a naked function (one that pops its own
+    /// arguments) when the code was compiled. The arguments are on the stack. Returns 0 if the script continues after
+    /// the call, 1 if the host has jumped to `target`, and `None` after a fault or any other jump.
     #[inline(always)]
     pub(super) fn call_out(&mut self, routine: u32, target: u32) -> Option<u32> {
         let position = self.core.top().position;
@@ -187,8 +195,8 @@ impl<H> State<H> {
         self.has_jumped(outcome, position + WITH_WORD, target)
     }
 
-    /// Starts a call whose override has been removed, and invalidates the native frames so that the driver continues
-    /// it. Returns `None` if the call faults.
+    /// Starts a call whose override has been removed, and invalidates the native frames so that native code exits and
+    /// the runtime runs the callee. Returns `None` if the call faults.
     #[cold]
     fn start_call_for_driver(&mut self, function: u32, position: u32) -> Option<u32> {
         let outcome = self.start_call(function, position);
@@ -196,8 +204,8 @@ impl<H> State<H> {
         self.value_or_fail(outcome.map(|()| 0))
     }
 
-    /// Computes the answer of a call-out that has finished an instruction: 0 if the script continues at `next`, 1 if it
-    /// continues at `target`, and `None` after a failure or a jump to anywhere else.
+    /// Computes the answer of a helper that has finished an instruction for native code: 0 if the script continues at
+    /// `next`, 1 if it continues at `target`, and `None` after a failure or a jump to anywhere else.
     #[inline(always)]
     fn has_jumped(&mut self, outcome: Result<(), Failure>, next: u32, target: u32) -> Option<u32> {
         self.value_or_fail(outcome.map(|()| 0))?;
@@ -208,7 +216,9 @@ impl<H> State<H> {
         }
     }
 
-    /// Returns the reason for the side exit after a call-out that has finished its instruction, or has failed.
+    /// Returns the reason for the side exit after a helper that has run a host callback. It is `Trap` if the callback
+    /// has jumped to an address that native code does not expect, which shows as no `answer` and no pending failure.
+    /// Otherwise it is `Host`. The unused parameters are the helper's arguments.
     #[cold]
     pub(super) fn leave_callback(&mut self, _: u32, _: u32, answer: Option<u32>) -> ExitReason {
         if answer.is_none() && self.host.failure().is_none() {
@@ -218,6 +228,8 @@ impl<H> State<H> {
         }
     }
 
+    /// Returns the reason for the side exit after [`write_member`](Self::write_member), whose arguments and `answer` it
+    /// receives. Only the answer matters.
     pub(super) fn leave_write(
         &mut self,
         _: Head,
@@ -228,6 +240,8 @@ impl<H> State<H> {
         self.leave_callback(0, 0, answer)
     }
 
+    /// Returns the reason for the side exit after [`write_member_or_jump`](Self::write_member_or_jump), whose arguments
+    /// and `answer` it receives. Only the answer matters.
     pub(super) fn leave_write_or_jump(
         &mut self,
         _: Head,

@@ -22,6 +22,8 @@ impl<H> State<H> {
         self.add_text_without_collecting(text)
     }
 
+    /// Copies `text` into the string heap, charges the run for that, and returns the handle. It never collects, so
+    /// handles that have been popped stay valid. Fails if the text is too long.
     #[inline(always)]
     pub(super) fn add_text_without_collecting(&mut self, text: &[u8]) -> Result<u32, FaultKind> {
         if !Strings::admits(text.len(), self.core.limits()) {
@@ -31,6 +33,8 @@ impl<H> State<H> {
         Ok(self.memory.strings.add(text))
     }
 
+    /// Collects strings if enough have been made since the last collection. Fails if the live ones are over the limit
+    /// on the heap.
     #[inline(always)]
     pub(crate) fn collect_if_due(&mut self) -> Result<(), FaultKind> {
         if self.memory.strings.is_collection_due() { self.make_room_for_strings() } else { Ok(()) }
@@ -80,8 +84,8 @@ impl<H> State<H> {
         Ok(object)
     }
 
-    /// Collects although no collection is due, and charges the run for that, since too little has been allocated to pay
-    /// for it.
+    /// Collects garbage although no collection is due, and charges its cost to the run's budget. An ordinary collection
+    /// is paid for by the allocations that led to it, but too few have happened here.
     pub(crate) fn force_collection(&mut self) {
         self.collect();
         let objects = &self.memory.objects;
@@ -171,7 +175,7 @@ impl<H> State<H> {
     }
 
     /// Takes one of the watched objects that scripts do not refer to, and stops watching it. If there are several,
-    /// takes the lowest index, since the order of the candidates depends on the engine.
+    /// takes the lowest index, since the order in which they are found depends on the engine.
     #[inline]
     pub(crate) fn next_unreferenced(&mut self) -> Option<Object> {
         let object = match *self.memory.references.candidates() {
@@ -192,7 +196,7 @@ impl<H> State<H> {
             && !self.any_uncounted_object(|other| other == object)
     }
 
-    /// Returns the lowest candidate that neither the stack nor a frame refers to.
+    /// Returns the lowest index of a watched object that no variable, stack entry or frame refers to.
     #[inline(never)]
     fn lowest_unreferenced_candidate(&mut self) -> Option<u32> {
         let mut unreferenced = std::mem::take(&mut self.roots);
@@ -294,6 +298,7 @@ impl<H> State<H> {
         self.lend(ty, word).into()
     }
 
+    /// Returns the index by which scripts know an object, or an error if the object has been freed.
     #[inline]
     pub(crate) fn object_index(&self, object: Object) -> Result<u32, Error> {
         match self.memory.objects.import(object) {

@@ -47,14 +47,16 @@ impl<H> State<H> {
         }
     }
 
-    /// Notes that the host has left the stack in another state than the top frame's instruction at `position` would.
+    /// Notes that a host callback at `position` has changed the stack in another way than that instruction would, so
+    /// that the function is compiled again to expect any height there.
     pub(super) fn note_unbalanced(&mut self, position: u32) {
         if self.core.is_tiered() && self.detours.unbalanced.insert(position) {
             self.report_detour(Assumption::Balanced(position));
         }
     }
 
-    /// Breaks the assumption that describes a detour, and has the top frame's function compiled again, up to a limit.
+    /// Reports a detour, which is a jump or an unexpected stack change by a host callback. It invalidates the
+    /// assumption `broken`, and has the top frame's function compiled again, at most `MAX_RECOMPILATIONS` times.
     #[cold]
     fn report_detour(&mut self, broken: Assumption) {
         self.core.invalidate(broken);

@@ -135,7 +135,7 @@ impl<H> State<H> {
     }
 
     /// Pushes a frame for a body whose arguments are on the stack, and runs it to its end. Returns the body's start
-    /// address.
+    /// address. Native code is used only if `native_allowed`.
     #[inline(always)]
     fn run(&mut self, body: u32, native_allowed: bool) -> Result<u32, Fault> {
         let routine = self.program.routines[body as usize];

@@ -24,15 +24,15 @@ pub(super) struct ExitWindow {
 }
 
 impl<H> State<H> {
-    /// Hands control from the interpreter back to the driver, which may enter native code, unless the run takes side
-    /// exits too often.
+    /// Hands control from the interpreter back to the runtime's driver, the loop that chooses between the interpreter
+    /// and native code, unless the run takes side exits too often.
     #[inline]
     pub(super) fn hand_over(&mut self) -> Pause<Failure> {
         if self.exit_window.exits < WINDOW { Pause::Handover } else { self.check_exit_rate() }
     }
 
-    /// Starts a new window. If the last one was all in this run and had too many side exits, interprets the rest of the
-    /// run.
+    /// Starts a new window in which side exits are counted. If the last window was all in this run and had too many
+    /// side exits for its instructions, interprets the rest of the run.
     #[cold]
     fn check_exit_rate(&mut self) -> Pause<Failure> {
         let execution = &self.core;

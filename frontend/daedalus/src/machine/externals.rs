@@ -37,7 +37,8 @@ impl<H> State<H> {
         Symbol(self.program.routines[routine as usize].symbol)
     }
 
-    /// Tells both engines whether a body is special, so that they leave its calls to the machine.
+    /// Tells both engines whether they must leave calls of the script function `body` to the machine. They must if the
+    /// host has overridden it, or has asked for its locals to be saved.
     pub(super) fn update_special_flag(&mut self, body: u32) {
         let is_special = self.bound[body as usize] != 0
             || self.raw.is_naked(body)
@@ -45,6 +46,7 @@ impl<H> State<H> {
         self.core.set_overridden(body, is_special);
     }
 
+    /// Sets the host function for all externals that have none of their own.
     pub(crate) fn bind_default(&mut self, function: Box<HostFn<H>>) {
         self.memory.recorder.action(Action::BindDefault, ());
         self.host.bind_default(function);
@@ -55,7 +57,8 @@ impl<H> State<H> {
     }
 
     /// Breaks the assumption `Bound` for each external that is unbound at the first run. Checking once is enough, since
-    /// an external can only lose its typed function again by being made naked.
+    /// an external can only lose its typed function again by being bound to a naked function, which pops its own
+    /// arguments.
     #[cold]
     pub(super) fn note_unbound_externals(&mut self) {
         self.has_run = true;
@@ -66,9 +69,9 @@ impl<H> State<H> {
         }
     }
 
-    /// Continues a call whose frame has just been pushed, if the body is special or the frame starts below its caller's
-    /// base. For an override it pops the frame and calls the host. Otherwise it saves any locals, and charges for
-    /// searching the frames.
+    /// Continues a call whose frame has just been pushed, in the cases that need the machine: the callee is overridden,
+    /// it saves its locals, or its frame starts below its caller's base. For an override it pops the frame and calls
+    /// the host. Otherwise it saves any locals, and charges for searching the frames.
     pub(super) fn begin_special_call(&mut self) -> Result<(), Failure> {
         let function = self.core.top().function;
         if self.bound[function as usize] == 0 && !self.raw.is_naked(function) {
@@ -79,7 +82,8 @@ impl<H> State<H> {
         self.call_host(function)
     }
 
-    /// Calls the naked or typed host function of `routine`. The top frame's position must be just past the call.
+    /// Calls the host function of an external or an override, whether that is naked (it pops its own arguments) or
+    /// typed (the machine pops them). The top frame's position must be just past the call.
     #[inline]
     pub(super) fn call_host(&mut self, routine: u32) -> Result<(), Failure> {
         if self.raw.is_naked(routine) {
@@ -90,7 +94,8 @@ impl<H> State<H> {
     }
 
     /// Pops the arguments of `routine`, calls its typed host function, and pushes the result. The top frame's position
-    /// must be just past the call, and the routine must have no naked function.
+    /// must be just past the call, and the routine must not be bound to a naked function, which would pop its own
+    /// arguments.
     #[inline(always)]
     pub(super) fn call_typed(&mut self, routine: u32) -> Result<(), Failure> {
         if let Err(failure) = self.pop_arguments(routine) {
@@ -113,6 +118,8 @@ impl<H> State<H> {
         self.finish_call(routine, answer)
     }
 
+    /// Ends a call of `routine` whose host function could not be called: pushes the default result, moves the top frame
+    /// back to the call, and returns `failure`.
     #[cold]
     #[inline(never)]
     fn fail_call(&mut self, routine: u32, failure: Failure) -> Result<(), Failure> {
@@ -135,7 +142,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Returns whether the host has bound a typed or a naked function to an external or a body.
+    /// Returns whether the host has bound a function of any kind to this external or script function. The default host
+    /// function does not count.
     pub(crate) fn has_own_function(&self, routine: u32) -> bool {
         let is_override =
             routine < self.program.bodies && self.host.override_of(routine).is_bound();

@@ -19,6 +19,8 @@ scriptlift_runtime::helpers! {
 }
 
 impl<H> State<H> {
+    /// Reads the member reference with the words `head` and `data`, for native code, as the type with the index `ty` in
+    /// `Type::ALL`. Returns `None`, which causes a side exit, if the read may fault, must be logged or needs the host.
     #[inline]
     fn read_member(&mut self, head: Head, data: u32, ty: u32) -> Option<u32> {
         self.memory.read_member(StackEntry { head, data }, Type::ALL[ty as usize])

@@ -12,6 +12,7 @@ use super::{Action, State, work};
 use crate::Type;
 use crate::stack_entry::{Head, StackEntry};
 
+/// The functions whose recursive calls save their locals, and the values that have been saved.
 #[derive(Default)]
 pub(super) struct Locals {
     /// For each marked body, the cells of its locals.
@@ -31,13 +32,15 @@ pub(super) struct SavedLocals {
 }
 
 impl<H> State<H> {
+    /// Makes later recursive calls of the script function `body` save its locals, and restore them when they end.
     pub(crate) fn start_saving_locals(&mut self, body: u32) {
         self.memory.recorder.action(Action::SaveLocals, (self.symbol_of(body), true));
         self.locals.cells.insert(body, self.program.local_cells(body));
         self.update_special_flag(body);
     }
 
-    /// Unmarks a body. The calls of it that are in progress then restore nothing either.
+    /// Stops saving the locals of the script function `body`. The calls of it that are in progress then restore nothing
+    /// either.
     pub(crate) fn stop_saving_locals(&mut self, body: u32) {
         self.memory.recorder.action(Action::SaveLocals, (self.symbol_of(body), false));
         self.locals.cells.remove(&body);
@@ -45,8 +48,8 @@ impl<H> State<H> {
         self.update_special_flag(body);
     }
 
-    /// Saves the locals for the call whose frame has just been made, if its function is marked and was
-    /// active already.
+    /// Saves the locals for the call whose frame has just been made, if the call is recursive and the host has asked
+    /// for that with `Store::save_locals`.
     pub(super) fn save_locals(&mut self) {
         let Some((top, under)) = self.core.frames().split_last() else { return };
         let Some(cells) = self.locals.cells.get(&top.function).cloned() else { return };
@@ -75,6 +78,7 @@ impl<H> State<H> {
         }
     }
 
+    /// Writes the values that a recursive call has saved back to its function's locals.
     #[inline(never)]
     fn put_back(&mut self, saved: SavedLocals) {
         for (value, cell) in saved.values.into_iter().zip(saved.first..) {

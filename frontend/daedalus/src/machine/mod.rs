@@ -105,6 +105,7 @@ pub(crate) struct State<H> {
 }
 
 impl<H> State<H> {
+    /// Creates the state of a machine whose variables have their initial values, with no objects and nothing bound.
     pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
         let program = module.program().clone();
         let mut memory = Memory::new(&program.layout);
@@ -154,6 +155,7 @@ impl<H> State<H> {
         }
     }
 
+    /// Pushes an entry on the data stack, and fails if the stack is full.
     #[inline]
     pub(crate) fn push(&mut self, entry: StackEntry) -> Result<(), FaultKind> {
         let height = self.core.height();

@@ -53,12 +53,14 @@ impl<H> Default for Raw<H> {
 }
 
 impl<H> Raw<H> {
-    /// Returns whether a routine has a naked function.
+    /// Returns whether an external or a script function is bound to a naked function: a host function that pops its own
+    /// arguments and pushes its own result.
     #[inline]
     pub(super) fn is_naked(&self, routine: u32) -> bool {
         self.naked.get(routine as usize).is_some_and(Binding::is_bound)
     }
 
+    /// Removes a routine's naked function (a host function that pops its own arguments), if it has one.
     pub(super) fn remove_naked(&mut self, routine: u32) {
         if let Some(binding) = self.naked.get_mut(routine as usize) {
             *binding = Binding::default();
@@ -66,7 +68,8 @@ impl<H> Raw<H> {
     }
 }
 
-/// An instruction that a raw callback finishes, and what the callback is expected to do to the stack.
+/// An instruction that a host callback executes in the script's place: its address, its size in bytes, and how many
+/// stack entries the callback is expected to pop and to push.
 #[derive(Clone, Copy)]
 pub(super) struct CallbackSite {
     pub(super) position: u32,
@@ -75,7 +78,8 @@ pub(super) struct CallbackSite {
     pub(super) pushes: u32,
 }
 
-/// A raw callback in progress.
+/// A raw callback in progress: a host callback that executes an instruction in the script's place, with direct access
+/// to the stack and the position.
 #[derive(Clone, Copy)]
 pub(crate) struct RawCallback {
     /// The address at which the script will continue.
@@ -97,6 +101,8 @@ pub(super) struct TypedCall {
 }
 
 impl<H> State<H> {
+    /// Binds an external or a script function to a naked function, which pops its own arguments and pushes its own
+    /// result. This replaces any other binding, and invalidates the native code that assumes an ordinary call.
     pub(crate) fn bind_naked(&mut self, routine: u32, function: Box<RawFn<H>>) {
         self.bind(routine, None);
         self.memory.recorder.action(Action::BindNaked, self.symbol_of(routine));
@@ -111,7 +117,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Finishes the call at `position` with the naked function of its routine, which must have one.
+    /// Executes the call at `position` by calling the naked function of `routine`: a host function that pops its own
+    /// arguments and pushes its own result. The routine must have one.
     #[inline(always)]
     pub(super) fn call_naked(&mut self, routine: u32, position: u32) -> Result<(), Failure> {
         let callee = self.program.routines[routine as usize];
@@ -131,7 +138,9 @@ impl<H> State<H> {
         outcome
     }
 
-    /// Finishes an instruction of the top frame with the naked function or the trap that `choose` picks.
+    /// Executes the instruction that `site` describes by calling the host callback that `choose` picks, with `symbol`.
+    /// The callback is a naked function (which pops its own arguments) or a trap (which replaces a push). A recording
+    /// logs the call.
     #[inline(always)]
     pub(super) fn call_raw_binding(
         &mut self,
@@ -155,7 +164,9 @@ impl<H> State<H> {
         outcome.expect("the callback is bound")
     }
 
-    /// Finishes an instruction of the top frame with a raw callback. After a failure the frame is at that instruction.
+    /// Executes the top frame's instruction, which `site` describes, by a host callback that has direct access to the
+    /// stack and the position. If the callback jumps, or changes the stack unexpectedly, the compiler is told. After a
+    /// failure the frame is at that instruction.
     #[inline(always)]
     pub(super) fn call_raw(
         &mut self,
@@ -178,8 +189,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Runs a raw callback, and leaves the top frame at its instruction. Returns the callback's result, and the record
-    /// of what it has done.
+    /// Runs a host callback with direct access to the stack and the position, and leaves the top frame at the
+    /// instruction that `site` describes. Returns the callback's result, and the record of what it has done.
     #[inline(always)]
     pub(super) fn run_raw_callback<R>(
         &mut self,
@@ -198,7 +209,8 @@ impl<H> State<H> {
         (result, self.raw.callback.take().expect("a nested run puts it back"))
     }
 
-    /// Prepares for a raw push by the host, and must be called before it. Only a raw callback is expected to push.
+    /// Must be called before the host pushes on the data stack. Native code expects a push only from a callback that is
+    /// executing an instruction in the script's place, so any other push invalidates the native frames.
     #[inline]
     pub(crate) fn prepare_raw_push(&mut self) {
         if self.raw.callback.is_none() {
@@ -206,8 +218,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Prepares for a raw pop by the host, and must be called before it. Only a raw callback is expected to pop, and
-    /// only its instruction's operands.
+    /// Must be called before the host pops the data stack. Native code expects only that a callback which is executing
+    /// an instruction pops that instruction's operands, so any other pop invalidates the native frames.
     #[inline]
     pub(crate) fn prepare_raw_pop(&mut self) {
         if self.raw.callback.is_none_or(|callback| self.core.height() <= callback.floor) {
@@ -234,7 +246,9 @@ impl<H> State<H> {
         }
     }
 
-    /// Ends a typed host function that has used raw access, as a script function returns. Its result has been pushed.
+    /// Ends a typed host function that has changed the stack or the current object through `Store::raw`. As at a script
+    /// function's return, everything above the call's base is dropped except the result, which must have been pushed,
+    /// and the current object is restored.
     #[cold]
     pub(super) fn return_from_typed_call(
         &mut self,

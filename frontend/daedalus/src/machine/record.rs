@@ -145,6 +145,8 @@ impl<H: 'static> Recordable for State<H> {
 }
 
 impl<H> State<H> {
+    /// Logs the machine's options: the null policy, whether constants may be written, and whether a function may pop
+    /// its caller's stack entries.
     pub(crate) fn record_options(&self) {
         let policy = NULL_POLICIES.iter().position(|&policy| policy == self.memory.null_policy);
         let items = (policy, self.memory.ignore_const, self.allows_underflow);
@@ -218,7 +220,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Logs a class's placement, unless it is the last that has been logged for that class.
+    /// Logs a class's [`Placement`], which says where the host's struct stores each member, unless it is the last that
+    /// has been logged for that class.
     fn record_placement(&mut self, class: u32, placement: &Arc<Placement>) {
         let last = self.host_storage.recorded_placements.insert(class, placement.clone());
         if last.is_some_and(|last| Arc::ptr_eq(&last, placement)) {
@@ -236,11 +239,13 @@ impl<H> State<H> {
             .action(Action::BindClass, (symbol, Each(|| placement.fields.iter().map(slot))));
     }
 
+    /// Logs that the host watches the object at `index`.
     #[cold]
     pub(super) fn record_watch(&self, index: u32) {
         self.recorder().action(Action::Watch, self.memory.objects.export(index));
     }
 
+    /// Logs that the host has read `variable`, and the value that it got.
     #[cold]
     pub(crate) fn record_get(&self, variable: Variable, ty: Type, word: u32) {
         self.recorder().query(Action::Get, variable, ScriptValue { state: self, ty, word });
@@ -327,10 +332,13 @@ impl<H> State<H> {
         answer
     }
 
+    /// Converts the result `word` of a script function to a borrowed value of the type `ty`, or to void if there is no
+    /// type.
     fn lend_result(&self, ty: Option<Type>, word: u32) -> ValueRef<'_> {
         ty.map_or(ValueRef::Void, |ty| self.lend(ty, word))
     }
 
+    /// Returns the symbol and the arguments of the host call in progress, in the form that a recording logs.
     #[inline(always)]
     pub(super) fn describe_host_call(&self, routine: u32) -> impl Describe {
         HostCall { state: self, routine }

@@ -21,6 +21,7 @@ use crate::{
     Value, ValueRef, Variable,
 };
 
+/// Replays the recording `log` on a new machine for `module`, and returns a report of the replay.
 pub(crate) fn replay(
     module: &Module<Program>,
     log: Log,
@@ -165,7 +166,8 @@ impl Replay for State<Player> {
 }
 
 impl State<Player> {
-    /// Binds a class to a struct that has one word for each slot, and accessors that give the recorded strings.
+    /// Replays `Action::BindClass`. It binds the class to a substitute for the host's struct, which has one word for
+    /// each recorded int or float field, and accessors that give the recorded strings.
     fn replay_placement(&mut self, items: &mut Items) {
         let program = self.program.clone();
         let layout = &program.layout;
@@ -221,13 +223,15 @@ impl State<Player> {
         let class = self.memory.objects.bodies[require(self.object_index(object)) as usize].class;
         let memory = self.data.new_struct(owner, other_owner, class);
         #[expect(unsafe_code, reason = "attaches the replay's own memory")]
-        // SAFETY: the memory has the words of the class's layout, which is defined together with its placement. The
-        // player keeps it until the object's place has been attached to another, and is dropped only with the machine.
+        // SAFETY: `replay_placement` has given the player the size of the class's struct together with its placement,
+        // so the memory has a word at each offset of that placement. The player keeps the memory until an object with
+        // the same index is attached to other memory, and the player is dropped only with the machine.
         require(unsafe { Store::of_mut(self).attach_struct(object, memory.pointer()) });
         self.data.keep_struct(object.to_bits(), memory);
     }
 
-    /// Replays the rest of a raw callback. A flame graph shows the callback under the name of `symbol`.
+    /// Replays what the host did inside a naked function, a trap or a setter, and returns the recorded outcome. A flame
+    /// graph shows the callback under the name of `symbol`.
     fn answer_raw_call(&mut self, symbol: Symbol) -> Result<(), HostError> {
         self.answer_host_call(
             |state| state.program.name(symbol.0).into(),
@@ -260,13 +264,15 @@ fn typed_call(call: &mut Call<Player>) -> Result<u32, Failure> {
     )
 }
 
-/// Replays a call of a naked function or a trap.
+/// Stands in during a replay for a naked function (which pops its own arguments) or a trap (which replaces a push). It
+/// checks the call against the recording, and repeats what the host did.
 fn raw_call(call: &mut RawCall<Player>, symbol: Symbol) -> Result<(), HostError> {
     call.state().expect_host_call(Callback::Raw, symbol);
     call.state_mut().answer_raw_call(symbol)
 }
 
-/// Replays a call of the naked error policy.
+/// Stands in during a replay for the policy that was set with `Store::on_fault_naked`. It checks the fault against the
+/// recording, repeats what the host did, and returns the recorded recovery.
 fn naked_policy(call: &mut RawCall<Player>, fault: &Fault) -> Recovery {
     call.state().expect_host_call(Callback::NakedPolicy, fault);
     call.state_mut().answer_host_call(|_| "error policy".into(), |_, answer| answer.recovery())
@@ -318,14 +324,17 @@ fn recorded_accessors(member: Symbol) -> Accessors<Player> {
     }
 }
 
+/// Takes a symbol from the items of a recorded event.
 fn take_symbol(items: &mut Items) -> Symbol {
     Symbol(items.symbol())
 }
 
+/// Takes an object's handle from the items of a recorded event.
 fn take_object(items: &mut Items) -> Object {
     Object::from_bits(items.object())
 }
 
+/// Takes a variable from the items of a recorded event: a symbol, an element's index and an optional object.
 fn take_variable(items: &mut Items) -> Variable {
     Variable::new(take_symbol(items), items.int(), items.optional(take_object))
 }

@@ -25,6 +25,7 @@ struct Saved {
     objects: Vec<(u32, Option<SavedObject>)>,
 }
 
+/// One object in a save. Its fields mean what those of [`ObjectBody`] do.
 #[derive(Serialize, Deserialize)]
 struct SavedObject {
     origin: u32,
@@ -35,6 +36,8 @@ struct SavedObject {
 }
 
 impl<H> State<H> {
+    /// Encodes the objects, and the variables that differ from their initial values, as a save. Fails while a script is
+    /// running.
     pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.core.require_idle()?;
         let layout = &self.program.layout;
@@ -78,6 +81,8 @@ impl<H> State<H> {
         Ok(save::write_version(VERSION, KIND, &[self.program.fingerprint()], &state))
     }
 
+    /// Replaces the variables, objects and strings by those in `save`, and tells the host that the old objects are
+    /// freed. The whole save is checked first, so nothing changes on an error. Fails while a script is running.
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
         let program = self.program.clone();

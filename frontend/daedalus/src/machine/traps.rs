@@ -16,6 +16,7 @@ use crate::fault::Failure;
 use crate::program::{Op, WITH_WORD};
 use crate::{Program, Symbol};
 
+/// A machine's traps, which are host callbacks that run in place of the pushes of some symbols.
 pub(super) struct Traps<H> {
     /// The trap of each symbol that has one.
     callbacks: HashMap<u32, Binding<RawFn<H>>>,
@@ -37,6 +38,7 @@ struct Untested {
 }
 
 impl<H> Traps<H> {
+    /// Creates the state for a machine that has no traps.
     pub(super) fn new(program: &Program) -> Self {
         Self {
             callbacks: HashMap::new(),
@@ -48,7 +50,8 @@ impl<H> Traps<H> {
 }
 
 impl<H: 'static> State<H> {
-    /// Sets or removes the trap of some symbols.
+    /// Makes each push of one of `symbols` call `trap` instead, or removes those symbols' traps if `trap` is `None`. A
+    /// function that can reach a trap which native code does not test for is interpreted from now on.
     pub(crate) fn set_traps(&mut self, symbols: &[Symbol], trap: Option<Arc<RawFn<H>>>) {
         self.memory.recorder.action(Action::SetTraps, (trap.is_some(), Each(|| symbols)));
         let mut is_chosen = vec![false; self.program.symbols.len()];
@@ -93,8 +96,8 @@ impl<H: 'static> State<H> {
 }
 
 impl<H> State<H> {
-    /// Keeps more bodies interpreted if a new jump by the host lets them reach an untested trap. It must be called for
-    /// each new jump.
+    /// Keeps more bodies interpreted if a new jump by the host lets them reach a trap (a host callback in place of a
+    /// push) that native code does not test for. It must be called for each new jump.
     pub(super) fn review_traps_after_jump(&mut self, from: u32, to: u32) {
         for has_result in [false, true] {
             let is_reached_from = &self.traps.untested[usize::from(has_result)].is_reached_from;
@@ -104,8 +107,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Keeps each body interpreted that can reach an untested trap. It covers the bodies with a result if `has_result`,
-    /// and otherwise those without.
+    /// Keeps each body interpreted that can reach a trap (a host callback in place of a push) that native code does not
+    /// test for. It covers the bodies with a result if `has_result`, and otherwise those without.
     fn keep_interpreted_for_traps(&mut self, has_result: bool) {
         let untested = &mut self.traps.untested[usize::from(has_result)];
         let addresses = untested.addresses.iter().copied().collect();
@@ -120,7 +123,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Calls a symbol's trap in place of the push at `position`.
+    /// Calls the callback that the host has set for `symbol`, in place of the push at `position`.
     #[inline(always)]
     pub(super) fn call_trap(&mut self, symbol: u32, position: u32) -> Result<(), Failure> {
         let site = CallbackSite { position, size: WITH_WORD, pops: 0, pushes: 0 };

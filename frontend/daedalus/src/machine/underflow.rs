@@ -51,7 +51,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Returns from the top frame as ZenKit does, even if it has underflowed.
+    /// Returns from the top frame as ZenKit does, even if the function has popped stack entries that belong to its
+    /// callers.
     pub(super) fn return_even_after_underflow(&mut self) -> Result<(), FaultKind> {
         let frame = self.core.top();
         let has_result = self.program.routines[frame.function as usize].result.is_some();
@@ -59,7 +60,9 @@ impl<H> State<H> {
         self.return_now()
     }
 
-    /// Raises the height to the base of a call that is about to return, if it is below that.
+    /// Raises the stack's height to the `base` of a call that is about to return, if the call has popped below it. As
+    /// in ZenKit, the popped slots are then live again with their old contents, except that their objects become null.
+    /// If `has_result`, the entry that was on top is pushed again as the result.
     pub(super) fn bring_back_popped_slots(
         &mut self,
         base: u32,

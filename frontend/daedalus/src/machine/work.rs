@@ -21,7 +21,8 @@ pub(super) const SAVED_LOCAL: usize = 8;
 pub(super) const OBJECT: usize = 16;
 
 impl<H> State<H> {
-    /// Charges work that is about to be done, and fails if the run cannot afford it.
+    /// Charges `work` units, the cost of a slow operation that is about to be done, to the run's budget. Fails if the
+    /// run cannot afford them.
     #[inline]
     pub(super) fn charge(&self, work: usize) -> Result<(), Cause> {
         // Between runs, the host's raw access has no budget.
@@ -32,7 +33,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Charges work that cannot be refused. A run that is past its budget stops at its next charge.
+    /// Charges `work` units, the cost of a slow operation that cannot be refused, to the run's budget. A run that is
+    /// past its budget stops at its next charge.
     #[inline]
     pub(super) fn charge_afterwards(&self, work: usize) {
         self.core.work().charge(work);

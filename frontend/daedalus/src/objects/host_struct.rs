@@ -34,6 +34,8 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
+    /// Creates the placement of the class with the number `class`. `fields` says where the host's struct stores each
+    /// word of the class's members.
     pub(crate) fn new(layout: &Layout, class: u32, fields: Box<[Field]>) -> Self {
         let offset =
             |field: &Field| if let Field::Word(offset) = *field { Some(offset) } else { None };
@@ -64,6 +66,7 @@ impl HostStruct {
         self.0
     }
 
+    /// Returns the struct's address in the form that native code uses.
     pub(super) fn address(self) -> Address {
         Address::of_pointer(self.0.as_ptr())
     }
@@ -74,12 +77,14 @@ impl HostStruct {
         self.0.addr().get() + offset as usize
     }
 
+    /// Reads the word at a byte `offset`, which must be one of those in the struct's [`Placement`].
     #[inline]
     pub(crate) fn read(self, offset: u32) -> u32 {
         // SAFETY: the host has guaranteed that there is a word at each offset of the placement.
         unsafe { self.0.byte_add(offset as usize).cast().read() }
     }
 
+    /// Writes the word at a byte `offset`, which must be one of those in the struct's [`Placement`].
     #[inline]
     pub(crate) fn write(self, offset: u32, word: u32) {
         // SAFETY: the host has guaranteed that there is a word at each offset of the placement.

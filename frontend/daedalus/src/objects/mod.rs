@@ -110,16 +110,19 @@ impl ObjectBody {
         }
     }
 
+    /// Returns whether this table entry holds an object, as opposed to being free or null.
     #[inline]
     pub(crate) fn exists(&self) -> bool {
         self.generation % 2 == 1
     }
 
+    /// Returns where the object's members are stored.
     #[inline]
     pub(crate) fn backing(&self) -> &Backing {
         &self.backing
     }
 
+    /// Returns whether the object's members are unavailable until the host attaches the object again.
     pub(crate) fn is_waiting(&self) -> bool {
         matches!(self.backing, Backing::Waiting)
     }
@@ -129,6 +132,7 @@ impl ObjectBody {
         !matches!(self.backing, Backing::Machine)
     }
 
+    /// Returns the bytes that the object counts against the limit on the heap.
     fn bytes(&self) -> usize {
         size_of::<Self>() + size_of::<records::Record>() + size_of_val(&*self.cells)
     }
@@ -173,6 +177,7 @@ impl ObjectBody {
 }
 
 impl Objects {
+    /// Creates a table that holds only null.
     pub(crate) fn new(layout: &Layout) -> Self {
         Self {
             bodies: vec![ObjectBody::vacant(0)],

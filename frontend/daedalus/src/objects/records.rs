@@ -79,6 +79,7 @@ pub(super) fn table(layout: &Layout, class: u32, offset: impl Fn(u32) -> Field) 
 }
 
 impl Records {
+    /// Creates the records for a machine without objects. The only record is null's, whose members read as zeros.
     pub(super) fn new(layout: &Layout) -> Self {
         let length = layout.elements.clamp(1, MAX_DIRECT) as usize;
         let zeros: Box<[i32]> = vec![0; length].into();
@@ -98,6 +99,7 @@ impl Records {
             Address::of(if is_silent { &self.zeros } else { &self.nothing });
     }
 
+    /// Returns the bytes that the offset tables of the classes take.
     pub(super) fn table_bytes(&self) -> usize {
         self.tables.len() * size_of_val(&*self.nothing)
     }

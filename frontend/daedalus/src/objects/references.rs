@@ -15,6 +15,7 @@ struct Count {
 }
 
 impl Count {
+    /// Returns whether the host watches the object and no variable refers to it. The stack or a frame still may.
     #[inline]
     fn is_candidate(self) -> bool {
         self.is_watched && self.variables == 0
@@ -31,6 +32,7 @@ pub(crate) struct References {
 }
 
 impl References {
+    /// Returns whether counting has started, which it does when the host first watches an object.
     #[inline(always)]
     pub(crate) fn are_counted(&self) -> bool {
         !self.counts.is_empty()
@@ -64,6 +66,7 @@ impl References {
         }
     }
 
+    /// Marks an object as watched, and makes it a candidate for being unreferenced if no variable refers to it.
     #[inline]
     pub(crate) fn watch(&mut self, object: u32) {
         let count = self.count_mut(object);
@@ -77,18 +80,20 @@ impl References {
         (0..).zip(&self.counts).filter(|(_, count)| count.is_watched).map(|(object, _)| object)
     }
 
-    /// Stops watching a candidate.
+    /// Stops watching `candidate`, a watched object that no variable refers to.
     #[inline]
     pub(crate) fn stop_watching(&mut self, candidate: u32) {
         self.counts[candidate as usize].is_watched = false;
         self.remove_candidate(candidate);
     }
 
+    /// Returns the watched objects that no variable refers to, in any order. The stack or a frame still may.
     #[inline]
     pub(crate) fn candidates(&self) -> &[u32] {
         &self.candidates
     }
 
+    /// Returns whether the host watches `object` and no variable refers to it.
     #[inline]
     pub(crate) fn is_candidate(&self, object: u32) -> bool {
         self.counts.get(object as usize).is_some_and(|count| count.is_candidate())
@@ -110,6 +115,7 @@ impl References {
         self.candidates.clear();
     }
 
+    /// Rebuilds the list of the watched objects that no variable refers to.
     fn find_candidates(&mut self) {
         let objects = 0..self.counts.len() as u32;
         self.candidates = objects.filter(|&object| self.is_candidate(object)).collect();

@@ -41,6 +41,7 @@ const IS_LAST: u32 = 1 << 30;
 /// than this. Files may share their data, so without a bound a small archive could take very long to read.
 const MAX_EXPANSION: u64 = 1032;
 
+/// The fields of an archive's header that are needed to read it.
 pub(super) struct Header {
     record_count: u32,
     records_offset: u64,

@@ -66,6 +66,7 @@ pub(super) fn read(
     Ok(Some(file))
 }
 
+/// Reads the three little-endian numbers that precede a compressed file, or one of its blocks.
 fn read_header(source: &mut impl Read) -> io::Result<[u32; 3]> {
     let mut header = [0; HEADER_BYTES as usize];
     source.read_exact(&mut header)?;

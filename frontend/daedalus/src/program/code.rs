@@ -113,7 +113,8 @@ impl Program {
 
     /// Returns whether the instruction at `position` is a *trap site*: a push of a constant int that nothing uses.
     /// `has_result` says whether the body returns a value, which could be that constant. Ikarus writes `end`, `break`
-    /// and `continue` as such pushes, for the host to trap. Native code tests for a trap only at trap sites.
+    /// and `continue` as such pushes, for the host to trap, which means to run a callback in place of the push. Native
+    /// code tests for a trap only at trap sites.
     pub(crate) fn is_trap_site(&self, mut position: u32, has_result: bool) -> bool {
         let Some(&Op::Push(head, _)) = self.ops.get(position as usize) else { return false };
         let head = Head(head.into());
@@ -173,8 +174,8 @@ impl Program {
         reaches
     }
 
-    /// Returns the cells of a body's locals. The locals are the symbols that follow its parameters and whose names
-    /// start with the body's name and a dot.
+    /// Returns the range of `Memory::cells` that stores the locals of the script function `body`. The locals are the
+    /// symbols that follow its parameters and whose names start with the body's name and a dot.
     pub(crate) fn local_cells(&self, body: u32) -> Range<u32> {
         let routine = self.routines[body as usize];
         let is_local = |&symbol: &u32| {

@@ -48,8 +48,8 @@ pub(crate) enum Op {
     SubFrom,
     MulBy,
     DivBy,
-    /// Pushes an int or a reference to a cell. The fields are the stack entry's head, which fits in a byte, and its
-    /// data.
+    /// Pushes an int or a reference to a cell. The fields are the stack entry's [`Head`], which says its kind and here
+    /// fits in a byte, and its data.
     Push(u8, u32),
     /// Pushes a reference to a cell as `Push` does, but is encoded with an element's index and so is longer.
     PushElement(u8, u32),
@@ -73,6 +73,7 @@ pub(crate) enum Op {
 }
 
 impl Op {
+    /// Returns the instruction's encoded length in bytes.
     pub(crate) fn size(self) -> u32 {
         match self {
             Self::Push(..) | Self::PushMember(_) | Self::Trap(_) | Self::SetCurrent(_) => WITH_WORD,
@@ -135,6 +136,7 @@ pub(super) fn decode(program: &Program, code: &[u8]) -> Vec<Op> {
     ops
 }
 
+/// The look-up tables with which instructions' operands are resolved.
 struct Decoder<'a> {
     program: &'a Program,
     /// The body that starts at each address.

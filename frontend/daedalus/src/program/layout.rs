@@ -66,7 +66,7 @@ pub(crate) struct Layout {
 
     /// The initial value of every cell.
     pub(crate) cells: Vec<u32>,
-    /// The symbols that have cells, in order, each with its first cell.
+    /// The symbols that have storage in `cells`, in order, each with the index of its first word there.
     owners: Vec<(u32, u32)>,
     /// The cells that hold strings.
     pub(crate) text_cells: Vec<u32>,
@@ -78,6 +78,8 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// Lays out the variables and the classes of a symbol table, and collects the variables' initial values. Fails if
+    /// the classes are over a limit.
     pub(super) fn new(symbols: &[RawSymbol<'_>]) -> Result<Self, LoadError> {
         let mut layout = Self::default();
         layout.storage.reserve(symbols.len());
@@ -100,7 +102,8 @@ impl Layout {
         Ok(layout)
     }
 
-    /// Returns the symbol that a cell belongs to, and its type.
+    /// Returns the symbol and the type of the variable that `cell` belongs to. A cell is the word that stores one
+    /// element of a variable.
     pub(crate) fn cell(&self, cell: u32) -> (u32, Type) {
         let (symbol, _) = self.owners[self.owners.partition_point(|&(_, first)| first <= cell) - 1];
         match self.storage[symbol as usize] {
@@ -109,6 +112,8 @@ impl Layout {
         }
     }
 
+    /// Returns the index in `cells` of a variable's first element, or `None` if the symbol is a member or holds no
+    /// value.
     pub(crate) fn first_cell(&self, symbol: u32) -> Option<u32> {
         if let Storage::Cells { first, .. } = self.storage[symbol as usize] {
             Some(first)
@@ -148,7 +153,7 @@ impl Layout {
         }
     }
 
-    /// Numbers a member, and allocates its cells in the objects of its class.
+    /// Numbers a member, and allocates its cells (one word for each element) in the objects of its class.
     fn add_member(&mut self, symbols: &[RawSymbol<'_>], symbol: u32) -> Result<Storage, LoadError> {
         let RawSymbol { header, offset, .. } = symbols[symbol as usize];
         let number = u16::try_from(self.members.len()).map_err(|_| {
@@ -176,7 +181,8 @@ impl Layout {
         Ok(Storage::Member { ty, number, count })
     }
 
-    /// Allocates the cells of a symbol that is no member, and gives them their initial values.
+    /// Allocates the cells (one word for each element) of a symbol that is no member, and gives them their initial
+    /// values.
     fn add_cells(&mut self, raw: &RawSymbol<'_>, symbol: u32, strings: &mut Constants) -> Storage {
         let first = self.cells.len() as u32;
         match raw.header.ty() {
@@ -257,7 +263,8 @@ impl super::Program {
                 let data = if in_range { first + u32::from(index) } else { no_cell };
                 (Some(ty), None, in_range, data)
             }
-            // A function passes for an int until its cell is needed.
+            // A function has no storage. With an index past its count, it is treated as an int array that lacks the
+            // element, so reading it as an int is an `index` fault and not a `type` fault.
             Storage::None
                 if header.ty() == SymbolType::Function && usize::from(index) >= header.count() =>
             {

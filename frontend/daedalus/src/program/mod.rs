@@ -95,6 +95,7 @@ impl SymbolType {
 }
 
 impl Header {
+    /// Returns whether the symbol is an external: a constant function, not a member, that the host supplies.
     fn is_external(&self) -> bool {
         self.ty() == SymbolType::Function
             && self.bits & (CONST | EXTERNAL | MEMBER) == CONST | EXTERNAL
@@ -179,6 +180,7 @@ impl Program {
         Ok(program)
     }
 
+    /// Appends a symbol to the program's table, and indexes it by name.
     fn add_symbol(&mut self, raw: &RawSymbol<'_>) {
         let index = self.symbols.len() as u32;
         let name = &*raw.name;
@@ -204,6 +206,7 @@ impl Program {
             .insert(index);
     }
 
+    /// Gives `symbol`, which has code or is an external, the next routine number.
     fn add_routine(&mut self, symbol: u32) {
         let data = &mut self.symbols[symbol as usize];
         let parameters = data.header.count() as u32;
@@ -215,7 +218,7 @@ impl Program {
         self.parameter_types.resize(end.max(self.parameter_types.len()), Type::Int);
     }
 
-    /// Returns the number of a symbol's body, if it has code.
+    /// Returns the index in `routines` of a function, a prototype or an instance, or `None` if the symbol has no code.
     #[inline]
     pub(crate) fn body_of(&self, symbol: Symbol) -> Option<u32> {
         self.symbols[symbol.0 as usize].routine.filter(|&routine| routine < self.bodies)
@@ -232,27 +235,31 @@ impl Program {
         exactly(name).or_else(|| exactly(&[b"\xff", name.strip_prefix(b"$")?].concat()))
     }
 
+    /// Returns the hash of the file, which is computed on first use.
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         *self.fingerprint.get_or_init(|| Fingerprint::of(&self.file))
     }
 
+    /// Returns the name of the symbol with this index.
     #[inline]
     pub(crate) fn name(&self, symbol: u32) -> &[u8] {
         self.symbols[symbol as usize].name_in(&self.names)
     }
 
+    /// Returns the types of a routine's parameters, which are the symbols that follow its own.
     #[inline]
     pub(crate) fn parameter_types(&self, routine: Routine) -> &[Type] {
         &self.parameter_types[routine.symbol as usize + 1..][..routine.parameters as usize]
     }
 
-    /// Returns the cell of an instance or an object variable.
+    /// Returns the index of the word that stores an instance or an object variable, or `None` for any other symbol.
     pub(crate) fn object_cell(&self, symbol: u32) -> Option<u32> {
         self.layout.object_cell_of.get(symbol as usize).copied().filter(|&cell| cell != u32::MAX)
     }
 }
 
 impl SymbolData {
+    /// Returns the symbol's name. `names` is `Program::names`.
     #[inline]
     fn name_in<'a>(&self, names: &'a [u8]) -> &'a [u8] {
         &names[self.name.start as usize..self.name.end as usize]

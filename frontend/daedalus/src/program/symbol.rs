@@ -99,6 +99,7 @@ impl Program {
 }
 
 impl<'a> SymbolInfo<'a> {
+    /// Returns the symbol's entry in the program's table.
     #[inline]
     fn data(self) -> &'a SymbolData {
         &self.program.symbols[self.symbol.0 as usize]

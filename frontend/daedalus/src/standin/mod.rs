@@ -98,6 +98,8 @@ pub(crate) fn run(
 }
 
 impl Workload {
+    /// Creates the stand-in's machine, with the limits and the error policy that `options` ask for, and with every
+    /// external bound. Output goes to `sink`.
     fn new(module: &Module<Program>, options: &RunOptions, sink: Sink) -> Self {
         let program = module.program();
         let game = Game {
@@ -243,6 +245,7 @@ impl Workload {
     }
 }
 
+/// Converts an error of the machine to one that ends the workload.
 fn unable(error: Error) -> RunError {
     RunError::Unable(error.to_string())
 }

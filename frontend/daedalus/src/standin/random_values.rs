@@ -21,6 +21,7 @@ impl RandomValues {
         self.state = body.index().wrapping_mul(2_654_435_761);
     }
 
+    /// Adds an object to those of `class` that [`pick`](Self::pick) chooses from.
     pub(super) fn add_object(&mut self, class: Option<Symbol>, object: Object) {
         self.pools.entry(class).or_default().push(object);
     }

@@ -34,6 +34,7 @@ pub(crate) fn invocation<H: 'static>(
     line
 }
 
+/// Returns the current value of a variable or a member, and panics if it cannot be read.
 pub(crate) fn read<H: 'static>(store: &Store<H>, variable: Variable) -> Value {
     store.get(variable).expect("only cells that exist are shown")
 }

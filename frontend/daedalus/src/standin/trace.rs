@@ -29,6 +29,7 @@ impl Write for Hash {
 }
 
 impl Hash {
+    /// Hashes `line`, followed by a line break.
     fn line(&mut self, line: impl Display) {
         writeln!(self, "{line}").expect("hashing cannot fail");
     }
@@ -49,6 +50,7 @@ pub(super) struct Tracer {
 }
 
 impl Tracer {
+    /// Creates a tracer that writes the kind of trace that `output` names to `sink`.
     pub(super) fn new(output: Output, sink: Sink) -> Self {
         Self {
             printer: Printer::new(sink),
@@ -60,6 +62,8 @@ impl Tracer {
         }
     }
 
+    /// Prints, hashes or drops one line of the trace, depending on the kind of output. For a comparison of engines, a
+    /// line without a location gets that of the function that the host has called.
     fn line(&mut self, line: impl Display) {
         match self.output {
             Output::Plain => {}
@@ -83,6 +87,8 @@ impl Tracer {
         self.fault("fault", fault);
     }
 
+    /// Traces a fault as `VERB KIND POSITION`. For a comparison of engines, the line also has the cause and the stack
+    /// trace.
     fn fault(&mut self, verb: &str, fault: &Fault) {
         let kind = fault.kind();
         let position = fault.position().map_or("result".into(), |at| at.to_string());
@@ -97,6 +103,7 @@ impl Tracer {
     }
 }
 
+/// Returns whether a variable is a local or a parameter, which shows as a dot in its name.
 fn is_local(store: &Store<Game>, symbol: Symbol) -> bool {
     store.program().info(symbol).name().contains(&b'.')
 }
@@ -135,6 +142,7 @@ pub(super) fn phase(store: &mut Store<Game>, number: u32, objects: &[Object]) {
     store.data_mut().tracer.printer.line(format_args!("phase {number} {:08x}", hash.0));
 }
 
+/// Prints a call's result, unless it is void or the output is a trace or a digest.
 pub(super) fn print_result(store: &mut Store<Game>, result: &Value) {
     if store.data().tracer.output == Output::Plain && result.ty().is_some() {
         let text = show(store, result).to_string();
@@ -210,6 +218,7 @@ impl RunTrace {
         }
     }
 
+    /// Traces each variable, and each remembered member, whose value the run has changed.
     fn record_changes(&self, store: &mut Store<Game>) {
         for variable in store.changed_variables() {
             let is_local = is_local(store, variable.symbol());

@@ -77,15 +77,19 @@ impl Fact for Shape {
 }
 
 impl Shape {
+    /// Returns the number of operands, which are the slots above `self` and the locals.
     pub(crate) fn operands(&self) -> u32 {
         (self.slots.len() - self.floor) as u32
     }
 
+    /// Pops the top operand and returns its possible types. Fails if there is none, or if it is the marker that starts
+    /// a call's arguments.
     fn pop(&mut self) -> Result<Types, Cause> {
         let has_any = self.operands() > 0;
         self.slots.pop_if(|top| has_any && *top != MARKER).ok_or("pops a value that is not there")
     }
 
+    /// Pops `count` operands, and fails if one is missing or is a call's marker.
     fn discard(&mut self, count: u32) -> Result<(), Cause> {
         for _ in 0..count {
             self.pop()?;
@@ -93,18 +97,21 @@ impl Shape {
         Ok(())
     }
 
-    /// Returns the number of values above the newest marker, or `None` if there is no marker.
+    /// Returns the number of values above the newest marker (the stack entry that starts a call's arguments), or `None`
+    /// if there is no marker.
     pub(crate) fn above_marker(&self) -> Option<u32> {
         self.slots.iter().rev().position(|&types| types == MARKER).map(|count| count as u32)
     }
 
-    /// Pops the newest marker and all above it, and returns the number of values that were above it.
+    /// Pops the newest marker (the stack entry that starts a call's arguments) and all above it, and returns the number
+    /// of values that were above it.
     fn pop_through_marker(&mut self) -> Result<u32, Cause> {
         let count = self.above_marker().ok_or("finds no marker")?;
         self.slots.truncate(self.slots.len() - 1 - count as usize);
         Ok(count)
     }
 
+    /// Returns the possible types of a local, for updating. Fails if the function has not declared it.
     fn local(&mut self, local: Local) -> Result<&mut Types, Cause> {
         Ok(&mut self.slots
             [usize::from(local.ok_or("uses a local that it has not declared")?.get())])
@@ -112,7 +119,8 @@ impl Shape {
 }
 
 impl FunctionContext<'_> {
-    /// Computes the shape before each reachable instruction, or says why the function is irregular.
+    /// Computes the stack's height and the possible types of its slots before each reachable instruction, or says why
+    /// the function cannot be compiled.
     pub(crate) fn solve(self) -> Result<Solution<Shape>, Irregular> {
         // Surplus arguments can be in any local.
         let mut slots = vec![Types::ANY; 1 + self.body.locals.len()];
@@ -127,7 +135,8 @@ impl FunctionContext<'_> {
         })
     }
 
-    /// Returns what the import with this link word has resolved to.
+    /// Returns what an import has resolved to. `word` is the import's index in the module's table of link words, which
+    /// the linker fills in.
     pub(crate) fn kind(self, word: u32) -> Kind {
         match self.part.script.links[word as usize] {
             Link::Import(import) => self.part.kinds[import as usize],
@@ -135,7 +144,8 @@ impl FunctionContext<'_> {
         }
     }
 
-    /// Returns the VM's own builtin that a call is sure to go to, if there is one.
+    /// Returns the builtin that a call is sure to go to, if that is one which the VM implements itself, and the host is
+    /// assumed not to have replaced it.
     pub(crate) fn builtin(self, call: Call) -> Option<Builtin> {
         match self.kind(call.import?) {
             Kind::Builtin(own) if self.has_own_builtins => own,
@@ -176,12 +186,14 @@ impl FunctionContext<'_> {
         self.speculation.is_some_and(|seen| seen.is_aggressive() && !seen.has_reached(position))
     }
 
-    /// Returns whether there is feedback of an early generation, so that the code may guess at the usual case.
+    /// Returns whether the code may guess at the usual case. It may if it has type feedback, and has not yet been
+    /// recompiled too often for failed guards.
     pub(crate) fn is_aggressive(self) -> bool {
         self.speculation.is_some_and(Speculation::is_aggressive)
     }
 
-    /// Returns the types that the top operand is expected to have before an instruction.
+    /// Returns the types that type feedback expects the top operand to have before the instruction at `position`, or
+    /// all types if nothing is to be guarded there.
     pub(crate) fn expected(self, position: u32) -> Types {
         match (self.speculation, self.body.ops.get(position as usize)) {
             // These do as well with any type.
@@ -190,8 +202,8 @@ impl FunctionContext<'_> {
         }
     }
 
-    /// Narrows the types of the slots that an instruction uses to those that are expected. The instruction's code must
-    /// guard each slot that this changes.
+    /// Narrows the types of the slots that an instruction uses to those that type feedback expects. The instruction's
+    /// code must guard each slot that this changes.
     pub(crate) fn narrow(self, position: u32, shape: &mut Shape) {
         if self.speculation.is_none() {
             return;
@@ -217,14 +229,16 @@ impl FunctionContext<'_> {
         *types = *types & expected;
     }
 
-    /// Returns the chain that starts at a position: the instruction there, and those that it feeds.
+    /// Returns the instructions from `position` on that form one [chain](crate::script): each but the last selects an
+    /// object or a variable for the next one to use. Most chains are a single instruction.
     pub(crate) fn chain(&self, position: u32) -> &[Op] {
         let rest = &self.body.ops[position as usize..];
         let feeding = rest.iter().take_while(|op| op.feeds());
         &rest[..=feeding.count()]
     }
 
-    /// Applies the chain that starts at a position to `shape`, and returns the positions that can follow it.
+    /// Applies the [chain](Self::chain) of instructions at `position` to the slots' types in `shape`, and returns the
+    /// positions that can follow it. This is the transfer function of the flow analysis.
     fn step(self, position: u32, shape: &mut Shape) -> Result<SmallVec<[u32; 2]>, Cause> {
         let chain = self.chain(position);
         let next = position + chain.len() as u32;
@@ -278,7 +292,8 @@ impl FunctionContext<'_> {
         Ok(smallvec![next])
     }
 
-    /// Applies to `shape` an instruction that falls through, and that writes no local through R.
+    /// Applies one instruction to the slots' types in `shape`. The instruction must fall through, and must not write a
+    /// local through the reference register R.
     fn apply(self, op: Op, shape: &mut Shape) -> Result<(), Cause> {
         let (pops, result) = match op {
             Op::Constant(tag, _) | Op::Linked(tag, _) => (0, Some(tag.into())),
@@ -351,7 +366,8 @@ impl FunctionContext<'_> {
 }
 
 impl Op {
-    /// Returns the number of operands that the instruction pops, if it is one that can be part of a chain.
+    /// Returns the number of operands that the instruction pops, if it is one that selects or uses an object's field or
+    /// a variable to write, and otherwise 0.
     pub(crate) fn chain_pops(self) -> u32 {
         matches!(
             self,

@@ -18,16 +18,21 @@ impl Types {
         self - other == NONE
     }
 
+    /// Returns this set if `condition` holds, and otherwise the empty set.
     fn only_if(self, condition: bool) -> Self {
         if condition { self } else { NONE }
     }
 }
 
+/// Returns the possible types of `container[key]`. A vector gives a float, a string gives a string, and an error gives
+/// undefined.
 pub(super) fn of_element(container: Types) -> Types {
     Types::ANY.only_if(container.has(Tag::Array))
         | Types::of(&[Tag::Float, Tag::String, Tag::Undefined])
 }
 
+/// Returns the possible types of a unary operator's result: int, and also undefined if the operand may have a type that
+/// is an error.
 pub(super) fn of_unary(operator: Unary, operand: Types) -> Types {
     let accepted = match operator {
         Unary::Truth | Unary::Not => Types::NUMBER,
@@ -38,6 +43,8 @@ pub(super) fn of_unary(operator: Unary, operand: Types) -> Types {
     Types::INT | Types::UNDEFINED.only_if(!operand.is_within(accepted))
 }
 
+/// Returns the possible types of a binary operator's result, given those of its operands. They include undefined if the
+/// operands may have types that are an error.
 pub(super) fn of_binary(operator: Binary, left: Types, right: Types) -> Types {
     let both = left & right;
     let either = left | right;

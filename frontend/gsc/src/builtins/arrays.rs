@@ -9,12 +9,15 @@ use crate::{FaultKind, guesses, ops, work};
 /// The most elements that can have consecutive int keys from 0.
 const MAX_NUMBERED: usize = *Key::INTS.end() as usize + 1;
 
+/// Implements `getfirstarraykey`: returns an array's oldest key, or undefined if it is empty.
 #[inline]
 pub(super) fn first_key(call: &mut Invocation<'_, '_>) -> Outcome {
     let array = call.array(0)?;
     Ok(call.heap().arrays[array].contents.key_after(None).map_or(Slot::UNDEFINED, Key::value))
 }
 
+/// Implements `getnextarraykey`: returns the key that was inserted after the given one, or undefined if that is the
+/// newest or is absent.
 #[inline]
 pub(super) fn next_key(call: &mut Invocation<'_, '_>) -> Outcome {
     let array = call.array(0)?;
@@ -24,6 +27,7 @@ pub(super) fn next_key(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(next.flatten().map_or(Slot::UNDEFINED, Key::value))
 }
 
+/// Implements `array`: returns a new array of the arguments that are defined, with keys from 0.
 pub(super) fn of_arguments(call: &mut Invocation<'_, '_>) -> Outcome {
     let values = call.all();
     call.add_work(values.len());
@@ -37,6 +41,7 @@ pub(super) fn keys(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(call.heap().list(entries.into_iter().rev().map(|(key, _)| key.value())))
 }
 
+/// Implements `arraycopy`: returns a shallow copy of an array.
 pub(super) fn copy(call: &mut Invocation<'_, '_>) -> Outcome {
     let array = call.array(0)?;
     let heap = call.heap();
@@ -68,10 +73,13 @@ fn plain(heap: &Heap, value: Slot) -> Slot {
     if heap.is_removed(value) { Slot::UNDEFINED } else { value }
 }
 
+/// Returns whether two values are equal under the scripts' `==`, with a removed entity counting as undefined. Values
+/// that cannot be compared are unequal.
 fn matches(heap: &Heap, a: Slot, b: Slot) -> bool {
     ops::equal(plain(heap, a), plain(heap, b)) == Ok(true)
 }
 
+/// Implements `isinarray`: returns whether any element of the first argument equals the second.
 pub(super) fn contains(call: &mut Invocation<'_, '_>) -> Outcome {
     let array = call.array(0)?;
     let sought = call.required(1)?;
@@ -114,11 +122,14 @@ fn remove(
     Ok(Slot::UNDEFINED)
 }
 
+/// Implements `arrayremovevalue`: removes in place every element that equals the second argument.
 pub(super) fn remove_value(call: &mut Invocation<'_, '_>) -> Outcome {
     let sought = call.required(1)?;
     remove(call, |heap, _, value| matches(heap, value, sought))
 }
 
+/// Implements `arrayremoveindex`: removes in place the element whose key is the second argument. The other int keys are
+/// renumbered from 0, unless the third argument is true.
 pub(super) fn remove_index(call: &mut Invocation<'_, '_>) -> Outcome {
     let array = call.array(0)?;
     let unwanted = call.key(1)?;
@@ -140,6 +151,8 @@ pub(super) fn remove_index(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(Slot::UNDEFINED)
 }
 
+/// Implements `arrayinsert(array, value, index)`: inserts in place, with the index clamped to the array's bounds. All
+/// keys are renumbered from 0.
 pub(super) fn insert(call: &mut Invocation<'_, '_>) -> Outcome {
     let array = call.array(0)?;
     let value = call.get(1);

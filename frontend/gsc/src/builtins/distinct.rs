@@ -31,6 +31,7 @@ fn rank(float: f32) -> Option<i32> {
     (!float.is_nan()).then_some(if float < 0.0 { -magnitude } else { magnitude })
 }
 
+/// Returns the [`rank`] of each axis, or `None` if any is a NaN.
 fn ranks(vector: [f32; 3]) -> Option<[i32; 3]> {
     Some([rank(vector[0])?, rank(vector[1])?, rank(vector[2])?])
 }
@@ -47,6 +48,7 @@ impl Numbers {
 }
 
 impl Distinct {
+    /// Adds a value to the set. One that can equal nothing, such as an array or a NaN, is not kept.
     pub(super) fn add(&mut self, value: Slot) {
         self.identities.extend(identity(value));
         match (value.tag, value.widened()) {

@@ -23,17 +23,20 @@ pub(crate) struct Invocation<'a, 'e> {
 }
 
 impl<'a, 'e> Invocation<'a, 'e> {
+    /// Starts a call of `builtin` with the top `count` operands as its arguments.
     #[inline(always)]
     pub(crate) fn new(exec: &'a mut Exec<'e>, builtin: Builtin, count: u32) -> Self {
         Self { exec, count, work: Cell::new(builtin.base_work()), complaint: Cell::new(None) }
     }
 
-    /// Returns the call's work, and the argument to blame if it has failed.
+    /// Ends the call. Returns its cost in units of [work], and the index of the argument to blame with the reason, if
+    /// one has been refused.
     #[inline(always)]
     pub(crate) fn finish(self) -> (usize, Option<(u32, Complaint)>) {
         (self.work.get(), self.complaint.get())
     }
 
+    /// Adds `work` units to the call's cost, which is charged to the run's budget when the call ends.
     #[inline]
     pub(super) fn add_work(&self, work: usize) {
         self.work.set(self.work.get() + work);
@@ -65,15 +68,18 @@ impl<'a, 'e> Invocation<'a, 'e> {
         if index < self.count { Ok(self.get(index)) } else { Err(self.expected(index, Types::ANY)) }
     }
 
+    /// Returns all the arguments, in order.
     pub(super) fn all(&self) -> Vec<Slot> {
         (0..self.count).map(|index| self.get(index)).collect()
     }
 
+    /// Returns an argument that must be an int or a float, as a float.
     #[inline]
     pub(super) fn number(&self, index: u32) -> Result<f32, FaultKind> {
         self.get(index).as_number().map_err(|_| self.expected(index, Types::NUMBER))
     }
 
+    /// Returns an argument that must be an int.
     #[inline]
     pub(super) fn int(&self, index: u32) -> Result<i32, FaultKind> {
         self.word(index, Tag::Int).map(u32::cast_signed)
@@ -84,11 +90,13 @@ impl<'a, 'e> Invocation<'a, 'e> {
         if index < self.count { self.int(index) } else { Ok(default) }
     }
 
+    /// Returns an argument that must be a vector.
     #[inline]
     pub(super) fn vector(&self, index: u32) -> Result<[f32; 3], FaultKind> {
         self.get(index).as_vector().map_err(|_| self.expected(index, Types::VECTOR))
     }
 
+    /// Returns the heap index of an argument that must be an array.
     #[inline]
     pub(super) fn array(&self, index: u32) -> Result<u32, FaultKind> {
         self.word(index, Tag::Array)
@@ -100,12 +108,14 @@ impl<'a, 'e> Invocation<'a, 'e> {
         self.get(index).expect(tag).map_err(|_| self.expected(index, tag.into()))
     }
 
+    /// Returns an argument that must be a valid key of an array.
     #[inline]
     pub(super) fn key(&self, index: u32) -> Result<Key, FaultKind> {
         Key::of(self.get(index))
             .map_err(|kind| self.refuse(index, kind, "must be a string or a 24-bit int"))
     }
 
+    /// Returns a copy of an argument's text. Numbers and vectors are formatted.
     pub(super) fn text(&self, index: u32) -> Result<Text, FaultKind> {
         self.with_text(index, |bytes| bytes.into())
     }

@@ -79,10 +79,12 @@ pub(super) fn through(function: fn(f64) -> f64, number: f32) -> f32 {
     function(number.into()) as f32
 }
 
+/// Returns the sine and the cosine of an angle in degrees.
 pub(super) fn sine_and_cosine(degrees: f32) -> (f32, f32) {
     (through(f64::sin, degrees * RADIANS), through(f64::cos, degrees * RADIANS))
 }
 
+/// Implements `tan`, for an angle in degrees. A cosine of exactly 0 is an error.
 pub(super) fn tangent(call: &mut Invocation<'_, '_>) -> Outcome {
     match sine_and_cosine(call.number(0)?) {
         (_, 0.0) => Err(call.refuse(0, FaultKind::Divide, "has a cosine of 0")),
@@ -100,14 +102,17 @@ pub(super) fn inverse(call: &Invocation<'_, '_>, function: fn(f64) -> f64, bound
     }
 }
 
+/// Multiplies each axis of a vector by `scale`.
 pub(super) fn scaled(vector: [f32; 3], scale: f32) -> [f32; 3] {
     vector.map(|axis| axis * scale)
 }
 
+/// Returns the dot product of two vectors.
 pub(super) fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
+/// Returns the square of a vector's length.
 pub(super) fn square(vector: [f32; 3]) -> f32 {
     dot(vector, vector)
 }
@@ -119,22 +124,26 @@ pub(super) fn square_between(call: &Invocation<'_, '_>, axes: usize) -> Result<f
     Ok(square([0, 1, 2].map(|axis| if axis < axes { a[axis] - b[axis] } else { 0.0 })))
 }
 
+/// Implements `vectorcross`: returns the cross product of two vectors.
 pub(super) fn cross(call: &mut Invocation<'_, '_>) -> Outcome {
     let a = call.vector(0)?;
     let b = call.vector(1)?;
     Ok([(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i]).into())
 }
 
+/// Implements `vectornormalize`: scales a vector to length 1. One of length 0 is returned as it is.
 pub(super) fn normalize(call: &mut Invocation<'_, '_>) -> Outcome {
     let vector = call.vector(0)?;
     let length = square(vector).sqrt();
     Ok(if length == 0.0 { vector } else { scaled(vector, 1.0 / length) }.into())
 }
 
+/// Returns the vector `a - b`.
 fn difference(a: [f32; 3], b: [f32; 3]) -> [f32; 3] {
     [0, 1, 2].map(|axis| a[axis] - b[axis])
 }
 
+/// Returns the square of the distance between two points.
 pub(super) fn square_distance(a: [f32; 3], b: [f32; 3]) -> f32 {
     square(difference(a, b))
 }
@@ -227,6 +236,7 @@ fn random_int_between(call: &mut Invocation<'_, '_>, low: i32, high: i32) -> Out
     Ok(((low + ((i64::from(random_bits(call)) * (high - low)) >> 15)) as i32).into())
 }
 
+/// Implements `randomint`: returns a random int that is at least 0 and less than the argument, which must be positive.
 pub(super) fn random_int(call: &mut Invocation<'_, '_>) -> Outcome {
     match call.int(0)? {
         high @ 1.. => random_int_between(call, 0, high),
@@ -234,6 +244,7 @@ pub(super) fn random_int(call: &mut Invocation<'_, '_>) -> Outcome {
     }
 }
 
+/// Implements `randomintrange`: returns a random int that is at least the first argument and less than the second.
 pub(super) fn random_int_range(call: &mut Invocation<'_, '_>) -> Outcome {
     let low = call.int(0)?;
     let high = call.int(1)?;
@@ -243,10 +254,12 @@ pub(super) fn random_int_range(call: &mut Invocation<'_, '_>) -> Outcome {
     random_int_between(call, low, high)
 }
 
+/// Returns a random float from `low` up to `high`, in 32,768 steps.
 pub(super) fn random_float(call: &mut Invocation<'_, '_>, low: f32, high: f32) -> Outcome {
     Ok((random_bits(call) as f32 * (high - low) / 32768.0 + low).into())
 }
 
+/// Implements `randomfloatrange`: returns a random float between the two arguments, which must be in order.
 pub(super) fn random_float_range(call: &mut Invocation<'_, '_>) -> Outcome {
     let low = call.number(0)?;
     let high = call.number(1)?;

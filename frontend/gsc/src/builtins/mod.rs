@@ -23,6 +23,7 @@ macro_rules! builtins {
         opcodes { $($opcode:ident $opcode_name:literal -> $opcode_result:ident = $opcode_function:expr,)* }
         functions { $($variant:ident $name:literal -> $result:ident = $function:expr,)* }
     ) => {
+        /// A builtin function that the VM implements itself, or an opcode that acts like one.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(u8)]
         pub(crate) enum Builtin {
@@ -44,14 +45,17 @@ macro_rules! builtins {
                 }
             }
 
+            /// Returns the builtin's name in scripts.
             pub(crate) fn name(self) -> &'static str {
                 [$($opcode_name,)* $($name,)*][self as usize]
             }
 
+            /// Returns the types that the result can have if the call does not fail.
             pub(crate) fn result(self) -> crate::slot::Types {
                 [$(crate::slot::Types::$opcode_result,)* $(crate::slot::Types::$result,)*][self as usize]
             }
 
+            /// Runs the builtin on the arguments of `call`, and returns its result.
             #[inline]
             pub(crate) fn run(self, call: &mut Invocation<'_, '_>) -> Outcome {
                 const FUNCTIONS: &[fn(&mut Invocation<'_, '_>) -> Outcome] =
@@ -165,7 +169,8 @@ builtins! {
 }
 
 impl Builtin {
-    /// Returns the [work] of a call, before that of its strings and elements is added.
+    /// Returns the fixed cost of a call, in units of [work], which count against the run's budget. The cost of its
+    /// strings and elements is added to that.
     #[inline(always)]
     pub(crate) fn base_work(self) -> usize {
         match self {

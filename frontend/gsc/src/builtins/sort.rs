@@ -7,6 +7,9 @@ use super::{Invocation, Outcome, maths};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, work};
 
+/// Implements `arraysort(array, point, nearest_first, most, range)`: returns a new array of the elements, ordered by
+/// their distance from `point`. It has at most `most` elements, none further away than `range`, and no removed entity.
+/// The last three arguments are optional.
 pub(super) fn by_distance(call: &mut Invocation<'_, '_>) -> Outcome {
     let array = call.array(0)?;
     let point = call.vector(1)?;

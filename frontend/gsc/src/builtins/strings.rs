@@ -4,6 +4,7 @@ use super::{Invocation, Outcome};
 use crate::slot::{Slot, Tag};
 use crate::{FaultKind, work};
 
+/// Implements `issubstr`: returns whether the first argument's text contains the second's.
 pub(super) fn contains(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(memchr::memmem::find(&call.text(0)?, &call.text(1)?).is_some().into())
 }
@@ -36,6 +37,7 @@ pub(super) fn split_at_spaces(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(array_of(call, text.split(|&byte| byte == b' ')))
 }
 
+/// Returns a new array of strings, one for each of `pieces`, and charges for them.
 fn array_of<'t>(call: &mut Invocation<'_, '_>, pieces: impl Iterator<Item = &'t [u8]>) -> Slot {
     let pieces: Vec<_> = pieces.map(|piece| call.heap().string(piece)).collect();
     call.add_work(pieces.len() * work::ELEMENT);

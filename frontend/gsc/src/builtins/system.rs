@@ -17,6 +17,7 @@ fn shown(heap: &Heap, value: Slot) -> Text {
     }
 }
 
+/// Implements `print` and `println`: passes the texts of all the arguments, followed by `end`, to the host's callback.
 pub(super) fn print(call: &mut Invocation<'_, '_>, end: &[u8]) -> Outcome {
     let heap = &call.exec.world().heap;
     let mut line = Text::default();
@@ -42,6 +43,8 @@ pub(super) fn fail(call: &mut Invocation<'_, '_>, message: u32) -> Outcome {
     Ok(Slot::UNDEFINED)
 }
 
+/// Implements `resettimeout`: gives scripts the full number of backward jumps again before a loop is taken to be
+/// infinite.
 pub(super) fn reset_loop_guard(call: &mut Invocation<'_, '_>) -> Outcome {
     let world = call.exec.world_mut();
     world.jumps_left = world.loop_guard;
@@ -57,6 +60,7 @@ pub(super) fn get_function(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(function.map_or(Slot::UNDEFINED, |function| Slot::new(Tag::Function, function.0)))
 }
 
+/// Implements `replacefunc`: sends later calls of the first argument, a function, to the second.
 pub(super) fn replace_function(call: &mut Invocation<'_, '_>) -> Outcome {
     let old = call.word(0, Tag::Function)?;
     let new = call.word(1, Tag::Function)?;
@@ -64,6 +68,8 @@ pub(super) fn replace_function(call: &mut Invocation<'_, '_>) -> Outcome {
     Ok(Slot::UNDEFINED)
 }
 
+/// Implements `disabledetouronce`: lets the next call of a function that `replacefunc` has redirected reach the
+/// function itself.
 pub(super) fn bypass_once(call: &mut Invocation<'_, '_>) -> Outcome {
     let function = call.word(0, Tag::Function)?;
     call.exec.world_mut().bypass_once(function);

@@ -244,6 +244,7 @@ impl fmt::Display for BuiltinCall {
 }
 
 impl Unary {
+    /// Returns the operator's name in messages.
     fn name(self) -> &'static str {
         match self {
             Self::Truth => "the truth",
@@ -256,6 +257,7 @@ impl Unary {
 }
 
 impl Binary {
+    /// Returns the operator as scripts write it.
     fn symbol(self) -> &'static str {
         match self {
             Self::Add => "+",

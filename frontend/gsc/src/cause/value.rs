@@ -22,6 +22,7 @@ pub(crate) enum Described {
 }
 
 impl Described {
+    /// Captures what a message shows of a value: a number, the start of a string, or else the name of its type.
     pub(crate) fn new(heap: &Heap, value: Slot) -> Self {
         match value.tag {
             Tag::Int => Self::Int(value.word.cast_signed()),
@@ -76,6 +77,7 @@ impl Tag {
         Self::Undefined,
     ];
 
+    /// Returns the type's name in messages.
     fn name(self) -> &'static str {
         match self {
             Self::Undefined | Self::Marker => "undefined",

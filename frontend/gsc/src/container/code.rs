@@ -6,6 +6,7 @@ use crate::opcode::{Layout, Opcode};
 /// What is added to an int case, which has 24 bits.
 const CASE_BIAS: i32 = 0x80_0000;
 
+/// An instruction as the file encodes it, with its offset in the file.
 pub(crate) struct Instruction<'a> {
     pub(crate) offset: u32,
     /// The offset after the instruction. For `EndSwitch`, that is the offset of its table.
@@ -14,6 +15,7 @@ pub(crate) struct Instruction<'a> {
     pub(crate) operand: Operand<'a>,
 }
 
+/// An instruction's operand, after it has been looked up in the file's tables.
 pub(crate) enum Operand<'a> {
     None,
     Number(u32),
@@ -30,6 +32,7 @@ pub(crate) enum Operand<'a> {
     Target(u32),
 }
 
+/// The key of one case of a switch. `S` is the way in which a string is given.
 #[derive(Clone, Copy)]
 pub(crate) enum Case<S> {
     Int(i32),
@@ -37,6 +40,7 @@ pub(crate) enum Case<S> {
     Default,
 }
 
+/// A switch table as the file encodes it. `end` is the file offset after it.
 #[derive(Default)]
 pub(crate) struct Table {
     /// Each case and its target. A string is the index of a fixup.
@@ -64,6 +68,7 @@ pub(crate) struct Spare {
     pub(crate) sites: Vec<(u32, u32)>,
 }
 
+/// A reader of the code from one offset on. If it has `spare`, it collects the padding and the placeholder bytes there.
 struct Decoder<'c, 'a> {
     container: &'c Container<'a>,
     cursor: Cursor<'a>,
@@ -83,6 +88,7 @@ impl<'a> Container<'a> {
         Ok(Instruction { offset, end: decoder.cursor.offset, opcode, operand })
     }
 
+    /// Decodes the switch table at a file offset. Its meaningless bytes are added to `spare`, if that is given.
     pub(crate) fn table(&self, offset: u32, spare: Option<&mut Spare>) -> Result<Table, Flaw> {
         let mut table = Table::default();
         self.read_table(offset, &mut table, spare)?;
@@ -109,16 +115,20 @@ impl<'a> Container<'a> {
 }
 
 impl<'c, 'a> Decoder<'c, 'a> {
+    /// Creates a decoder that starts at the file offset `offset`, and cannot read past the end of the code.
     fn new(container: &'c Container<'a>, offset: u32, spare: Option<&'c mut Spare>) -> Self {
         let code =
             Cursor::new(&container.file[..container.code.end as usize], container.is_big_endian);
         Self { container, cursor: Cursor { offset, ..code }, spare }
     }
 
+    /// Reads an unsigned number of `size` bytes, without aligning first.
     fn number(&mut self, size: u32) -> Result<u32, Flaw> {
         self.cursor.try_number(size).ok_or(Flaw::Truncated)
     }
 
+    /// Reads the operand of `opcode`, which has just been read. `offset` is the opcode's own, by which the table of
+    /// imports lists it.
     fn operand(&mut self, opcode: Opcode, offset: u32) -> Result<Operand<'a>, Flaw> {
         let container = self.container;
         Ok(match opcode.layout() {
@@ -155,6 +165,8 @@ impl<'c, 'a> Decoder<'c, 'a> {
         })
     }
 
+    /// Reads one case of a switch, a key and a target, and appends it to `table`. The key is a string if the table of
+    /// string fixups lists its offset.
     fn add_case(&mut self, table: &mut Table) -> Result<(), Flaw> {
         let site = self.cursor.offset + 2;
         let case = match self.container.fixup_at.get(&site) {
@@ -187,6 +199,8 @@ impl<'c, 'a> Decoder<'c, 'a> {
         self.fill_string(2, site, fixup)
     }
 
+    /// Skips the `size` placeholder bytes of a string operand, and returns `fixup`, the index of its string's table
+    /// entry. For a listing, it notes that the operand at the file offset `site` uses that entry.
     fn fill_string(&mut self, size: u32, site: u32, fixup: u32) -> Result<u32, Flaw> {
         if let Some(spare) = &mut self.spare {
             spare.sites.push((site, fixup));
@@ -194,7 +208,8 @@ impl<'c, 'a> Decoder<'c, 'a> {
         self.fill(size, self.container.fixups[fixup as usize].string.offset).map(|()| fixup)
     }
 
-    /// Skips `size` bytes of filler, and notes whether they differ from the `usual` number that compilers write there.
+    /// Skips the `size` placeholder bytes that stand for a string or a function, and notes whether they differ from the
+    /// `usual` number that compilers write there.
     fn fill(&mut self, size: u32, usual: u32) -> Result<(), Flaw> {
         let start = self.cursor.offset as usize;
         let number = self.number(size)?;
@@ -205,6 +220,7 @@ impl<'c, 'a> Decoder<'c, 'a> {
         Ok(())
     }
 
+    /// Skips `count` bytes of padding, and keeps them if a listing needs them.
     fn pad(&mut self, count: u32) -> Result<(), Flaw> {
         let bytes = self.cursor.take(count).ok_or(Flaw::Truncated)?;
         if let Some(spare) = &mut self.spare {

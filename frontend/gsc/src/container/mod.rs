@@ -32,6 +32,7 @@ pub(crate) struct Str<'a> {
     pub(crate) text: &'a [u8],
 }
 
+/// An entry of the table of exports: a function that the module defines.
 pub(crate) struct Export<'a> {
     pub(crate) crc: u32,
     /// The file offset of the function's first instruction.
@@ -41,6 +42,8 @@ pub(crate) struct Export<'a> {
     pub(crate) flags: u8,
 }
 
+/// An entry of the table of imports: a function that the module refers to. `sites` has the file offsets of the
+/// instructions that use it.
 pub(crate) struct Import<'a> {
     pub(crate) name: Str<'a>,
     pub(crate) namespace: Str<'a>,
@@ -49,6 +52,7 @@ pub(crate) struct Import<'a> {
     pub(crate) sites: Vec<u32>,
 }
 
+/// An entry of the table of animation trees, with the file offsets of the operands that refer to it.
 pub(crate) struct Tree<'a> {
     pub(crate) name: Str<'a>,
     /// Each site, with its animation's name unless it stands for the tree itself.
@@ -95,6 +99,8 @@ pub(crate) fn is_source(file: &[u8]) -> bool {
 }
 
 impl<'a> Container<'a> {
+    /// Reads a compiled module's header and tables, but does not decode its code. The byte order is taken to be
+    /// little-endian if that puts the code's offset inside the file.
     pub(crate) fn read(file: &'a [u8], limits: LoadLimits) -> Result<Self, LoadError> {
         if is_source(file) {
             return Err(LoadError::new(
@@ -119,7 +125,8 @@ impl<'a> Container<'a> {
         tables.read(Self { file, limits, is_big_endian, ..Self::default() })
     }
 
-    /// Returns whether any table lists this offset as a site.
+    /// Returns whether the imports, the string fixups or the animation trees list this file offset as a place that uses
+    /// them.
     pub(crate) fn lists(&self, offset: u32) -> bool {
         self.import_at.contains_key(&offset)
             || self.fixup_at.contains_key(&offset)
@@ -142,6 +149,7 @@ impl<'a> Cursor<'a> {
         Self { bytes, is_big_endian, offset: 0, inside: "its header" }
     }
 
+    /// Reads the next `count` bytes, or returns `None` if there are fewer.
     fn take(&mut self, count: u32) -> Option<&'a [u8]> {
         let taken = self.bytes.get(self.offset as usize..)?.get(..count as usize)?;
         self.offset += count;
@@ -155,11 +163,13 @@ impl<'a> Cursor<'a> {
         Some(if self.is_big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) })
     }
 
+    /// Reads an unsigned number of `size` bytes, and fails at the end of the file.
     fn number(&mut self, size: u32) -> Result<u32, LoadError> {
         self.try_number(size)
             .ok_or_else(|| self.error(format!("the file ends inside {}", self.inside)))
     }
 
+    /// Reads consecutive unsigned numbers, whose sizes in bytes are `sizes`.
     fn numbers<const N: usize>(&mut self, sizes: [u32; N]) -> Result<[u32; N], LoadError> {
         let mut numbers = [0; N];
         for (number, size) in numbers.iter_mut().zip(sizes) {
@@ -168,6 +178,7 @@ impl<'a> Cursor<'a> {
         Ok(numbers)
     }
 
+    /// Creates an error at the current offset.
     #[cold]
     fn error(&self, cause: impl Into<String>) -> LoadError {
         LoadError::new((self.offset as usize).min(self.bytes.len()), cause)
@@ -182,6 +193,7 @@ struct Tables<'a> {
 }
 
 impl<'a> Tables<'a> {
+    /// Reads the header's fields and all the tables into `out`, and returns it.
     fn read(&mut self, mut out: Container<'a>) -> Result<Container<'a>, LoadError> {
         self.cursor.offset = MAGIC.len() as u32;
         let [
@@ -282,10 +294,13 @@ impl<'a> Tables<'a> {
         Ok(out)
     }
 
+    /// Reads `count` file offsets: the places in the code that use a table entry.
     fn sites(&mut self, count: u32) -> Result<Vec<u32>, LoadError> {
         (0..count).map(|_| self.cursor.number(4)).collect()
     }
 
+    /// Returns the NUL-terminated string at a file offset. Each distinct offset counts once against the limit on the
+    /// strings' size.
     fn string(&mut self, offset: u32) -> Result<Str<'a>, LoadError> {
         if let Some(&text) = self.strings.get(&offset) {
             return Ok(Str { offset, text });

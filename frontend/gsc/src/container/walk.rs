@@ -48,11 +48,14 @@ pub(crate) struct Walker<'c, 'a> {
 }
 
 impl<'c, 'a> Walker<'c, 'a> {
+    /// Creates a walker that has seen none of the module's code.
     pub(crate) fn new(container: &'c Container<'a>) -> Self {
         let roles = vec![(0, Role::Unseen); container.code.len() + 1];
         Self { container, roles, function: 0, pending: BinaryHeap::new(), work: 0 }
     }
 
+    /// Decodes all the instructions and switch tables that an exported function can reach. Fails if the function does
+    /// not start with a prologue inside the code, or if the module is over the limit on instructions.
     pub(crate) fn walk(&mut self, export: &Export<'_>) -> Result<Reached<'a>, LoadError> {
         self.function += 1;
         let start_offset = export.start_offset;
@@ -85,7 +88,9 @@ impl<'c, 'a> Walker<'c, 'a> {
         Ok(reached)
     }
 
-    /// Decodes an instruction, and queues those that can follow it. A flawed one changes no role.
+    /// Decodes the instruction at `offset` in the function that starts at `start_offset`, claims its bytes, and queues
+    /// the instructions that can follow it. A switch table that it uses is added to `tables`. An instruction that does
+    /// not decode, or that overlaps another, gives a [`Flaw`] and claims nothing.
     fn visit(
         &mut self,
         offset: u32,
@@ -160,6 +165,7 @@ impl<'c, 'a> Walker<'c, 'a> {
         Ok(instruction)
     }
 
+    /// Decodes the switch table at `offset`, and counts its cases against the load limit.
     fn table(&mut self, offset: u32) -> Result<Table, Flaw> {
         let mut table = Table::default();
         let outcome = self.container.read_table(offset, &mut table, None);
@@ -168,6 +174,7 @@ impl<'c, 'a> Walker<'c, 'a> {
         outcome.map(|()| table)
     }
 
+    /// Queues the instruction at `offset` to be decoded, unless this function has already reached that byte.
     fn add_start(&mut self, offset: u32) {
         if self.role(offset) == Role::Unseen {
             self.set_role(offset, Role::Start);
@@ -175,15 +182,19 @@ impl<'c, 'a> Walker<'c, 'a> {
         }
     }
 
+    /// Returns whether the current function has reached none of these bytes.
     fn is_unseen(&self, mut bytes: Range<u32>) -> bool {
         bytes.all(|byte| self.role(byte) == Role::Unseen)
     }
 
+    /// Returns what the byte at a file offset is to the current function. What earlier functions have made of it is
+    /// ignored.
     fn role(&self, offset: u32) -> Role {
         let (function, role) = self.roles[(offset - self.container.code.start) as usize];
         if function == self.function { role } else { Role::Unseen }
     }
 
+    /// Records what the byte at a file offset is to the current function.
     fn set_role(&mut self, offset: u32, role: Role) {
         self.roles[(offset - self.container.code.start) as usize] = (self.function, role);
     }

@@ -53,6 +53,7 @@ pub(crate) enum Site {
     Animation(Vec<u8>, Vec<u8>),
 }
 
+/// A function to export. `mark` is the number of the [`Piece::Mark`] at which its code starts.
 pub(crate) struct Export {
     pub(crate) name: Pooled,
     pub(crate) mark: u32,
@@ -92,6 +93,7 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
+    /// Appends a string and a NUL to the pool, even if it is there already.
     pub(crate) fn push(&mut self, text: &[u8]) {
         self.firsts.entry_ref(text).or_insert(HEADER_BYTES + self.bytes.len() as u32);
         self.bytes.extend(text.iter().chain(&[0]));
@@ -124,6 +126,8 @@ impl Pool {
         }
     }
 
+    /// Returns a string's file offset: the one that it asks for if the text is there, and otherwise that of its first
+    /// copy.
     fn offset(&self, pooled: &Pooled) -> u32 {
         let at = pooled.at.filter(|&at| self.spells(at, &pooled.text));
         at.or_else(|| self.first(&pooled.text)).expect("every string has been added")
@@ -143,6 +147,7 @@ impl<K, V> Default for Uses<K, V> {
 }
 
 impl<K: Clone + Eq + Hash, V> Uses<K, V> {
+    /// Returns the list of a key's uses, after adding the key if it is new.
     fn of(&mut self, key: &K) -> &mut Vec<V> {
         self.uses.entry(key.clone()).or_insert_with(|| {
             self.order.push(key.clone());
@@ -154,6 +159,7 @@ impl<K: Clone + Eq + Hash, V> Uses<K, V> {
 /// Why a file cannot be written: the listing's line to blame, if there is one, and a message.
 pub(crate) type WriteError = (Option<usize>, &'static str);
 
+/// The bytes of a file that is being written, with the uses of strings, imports and trees that its tables must list.
 #[derive(Default)]
 struct Writer {
     out: Vec<u8>,
@@ -168,6 +174,8 @@ struct Writer {
 }
 
 impl FilePlan {
+    /// Lays out the strings, the code and the tables, and returns the file's bytes. Fails if a jump or a number does
+    /// not fit its field.
     pub(crate) fn write(mut self) -> Result<Vec<u8>, WriteError> {
         let mut writer = Writer { is_big_endian: self.is_big_endian, ..Writer::default() };
         writer.out = [&[0; HEADER_BYTES as usize][..], &self.pool.bytes].concat();
@@ -232,6 +240,7 @@ impl FilePlan {
 }
 
 impl Writer {
+    /// Returns the file offset of the next byte to be written.
     fn here(&self) -> u32 {
         self.out.len() as u32
     }
@@ -253,6 +262,7 @@ impl Writer {
         self.out.extend((0..count).map(|_| from.pop_front().unwrap_or(0)));
     }
 
+    /// Pads the output to a multiple of `size` bytes with the plan's padding, and returns the new offset.
     fn align(&mut self, size: u32, plan: &mut FilePlan) -> u32 {
         self.append_from(self.here().wrapping_neg() & (size - 1), &mut plan.padding);
         self.here()

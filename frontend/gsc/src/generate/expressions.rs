@@ -33,6 +33,7 @@ pub(super) const KINDS: [Kind; 8] = [
 pub(super) const EVENTS: [&str; 3] = ["go", "stop", "death"];
 
 impl Kind {
+    /// Returns the name of the local and of the field that hold values of this kind.
     pub(super) fn name(self) -> &'static str {
         ["n", "x", "v", "s", "a", "o", "f", "u"][self as usize]
     }
@@ -51,10 +52,12 @@ pub(super) struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Appends one instruction to the listing.
     pub(super) fn op(&mut self, instruction: impl std::fmt::Display) {
         self.out.op(instruction);
     }
 
+    /// Appends one of `instructions`, chosen at random.
     pub(super) fn one_of(&mut self, instructions: &[&str]) {
         self.out.op(self.rng.pick(instructions));
     }
@@ -74,7 +77,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Writes code that sets F to a random object.
+    /// Writes code that selects a random object, whose field the next instruction will use.
     pub(super) fn select(&mut self, depth: u32) {
         match self.rng.below(8) {
             0..=2 => self.op("GetLevelObject"),
@@ -84,6 +87,7 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes an expression for an array's key: most often a small int, and otherwise a string, a size or any int.
     pub(super) fn key(&mut self, depth: u32) {
         match self.rng.below(8) {
             0..=3 => self.one_of(&["GetZero", "GetZero", "GetByte 1", "GetByte 2"]),
@@ -101,6 +105,7 @@ impl Writer<'_> {
         self.op(instruction);
     }
 
+    /// Writes an expression for each of `operands`, and then one of `instructions`, chosen at random.
     fn apply_any(&mut self, operands: &[Kind], instructions: &[&str], depth: u32) {
         let instruction = self.rng.pick(instructions);
         self.apply(operands, instruction, depth);
@@ -155,6 +160,8 @@ impl Writer<'_> {
         self.op(format_args!("{name}Pointer {}", arguments.len()));
     }
 
+    /// Writes a random expression, nested at most `depth` deep. It is meant to have the type `kind`, but now and then
+    /// has another, to provoke errors.
     pub(super) fn expression(&mut self, mut kind: Kind, depth: u32) {
         if self.rng.one_in(self.wrong_type_one_in) {
             kind = self.rng.pick(&KINDS);
@@ -203,6 +210,7 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes the simplest kind of expression of the type `kind`: a constant, a global, or a new array or object.
     pub(super) fn literal(&mut self, kind: Kind) {
         let rng = &mut *self.rng;
         let functions = self.functions.len();
@@ -258,6 +266,7 @@ impl Writer<'_> {
         self.op(instruction);
     }
 
+    /// Returns a random float as a listing writes it. Some are chosen to test the tolerance of `==`.
     fn float(&mut self) -> String {
         if self.rng.one_in(8) {
             self.rng.pick(&["1.0000005", "0.000001", "0.0"]).into()

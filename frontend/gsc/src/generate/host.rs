@@ -17,6 +17,7 @@ use crate::{
     Value, ValueRef,
 };
 
+/// The random host's own data in the machine.
 struct Host {
     random_host: RandomHost,
     /// The entities that the host has spawned. They are pinned.
@@ -109,6 +110,8 @@ fn save_and_restore(machine: &mut Machine<Host>) {
     RandomHost::expect_restored(outcome);
 }
 
+/// Binds the random host's callbacks and builtins. Depending on `setup`, it also binds an error policy, structs, a
+/// default builtin and fields.
 fn bind(machine: &mut Machine<Host>, setup: &Setup) {
     machine.on_error(|host, fault| {
         let cause = fault.explanation().unwrap_or_default();
@@ -155,6 +158,7 @@ fn bind(machine: &mut Machine<Host>, setup: &Setup) {
     }
 }
 
+/// Registers two layouts for the entities' structs, which have the same fields in different places and types.
 fn bind_classes(machine: &mut Machine<Host>) {
     let [int, float, vector] = [Kind::Int, Kind::Float, Kind::Vector].map(Kind::name);
     // No int shares a place with a float, since that would show the payload of a NaN.
@@ -192,6 +196,7 @@ fn look(call: &mut Call<Host>) -> Result<Value, HostError> {
     Ok(value(call, kind))
 }
 
+/// Creates and pins an entity with a blank struct, and usually attaches it if there are classes.
 fn spawn(store: &mut Store<Host>) -> Object {
     let entity = store.new_entity(store.data().entities.len() as u64);
     store.pin(entity).expect("it is new");
@@ -216,17 +221,20 @@ fn attach(store: &mut Store<Host>, entity: Object, class: Class) {
     unsafe { store.attach_struct(entity, class, pointer.cast()) }.expect("it is an entity");
 }
 
+/// Returns `level` or one of the host's entities, at random.
 fn object(store: &mut Store<Host>) -> Object {
     let level = store.level();
     let Host { random_host, entities, .. } = store.data_mut();
     if random_host.rng.one_in(2) { level } else { random_host.rng.pick(entities) }
 }
 
+/// Returns one of the program's functions, at random.
 fn function(store: &mut Store<Host>) -> Function {
     let count = store.program().functions.len();
     Function(store.data_mut().random_host.rng.below(count.max(1)) as u32)
 }
 
+/// Returns a random value of the type `kind`.
 fn value(store: &mut Store<Host>, kind: Kind) -> Value {
     let rng = &mut store.data_mut().random_host.rng;
     match kind {
@@ -245,16 +253,20 @@ fn value(store: &mut Store<Host>, kind: Kind) -> Value {
     }
 }
 
+/// Returns up to four random arguments, whose types are those that generated functions expect.
 fn arguments(store: &mut Store<Host>) -> Vec<Value> {
     let count = store.data_mut().random_host.rng.pick(&[0, 1, 3, 3, 3, 4]);
     KINDS[..count].iter().map(|&kind| value(store, kind)).collect()
 }
 
+/// Stores a random value of the type `kind` in the field that is named after that kind, and ignores any error.
 fn set_field(store: &mut Store<Host>, object: Object, kind: Kind) {
     let value = value(store, kind);
     let _ = store.set_field(object, kind.name(), value);
 }
 
+/// Starts a thread with a random receiver and arguments, and logs the outcome. It runs function 0 if `is_first`, and
+/// otherwise a random function.
 fn start(store: &mut Store<Host>, is_first: bool) {
     let function = if is_first { Function(0) } else { function(store) };
     let receiver = object(store);
@@ -270,6 +282,7 @@ fn start(store: &mut Store<Host>, is_first: bool) {
     store.data_mut().random_host.log(format_args!("start {outcome}"));
 }
 
+/// Sends a random event with random arguments to a random object.
 fn notify(store: &mut Store<Host>) {
     let object = object(store);
     let event = store.data_mut().random_host.rng.pick(&EVENTS);
@@ -299,6 +312,7 @@ fn show(store: &mut Store<Host>) {
     store.data_mut().random_host.log(text);
 }
 
+/// Formats each thread on a line: what it waits for, its top 40 slots and its stack trace.
 fn shown_threads(store: &Store<Host>, threads: Vec<ThreadInfo>) -> String {
     let world = store.state().world();
     let mut text = String::new();
@@ -394,6 +408,7 @@ fn count_leaks(machine: &mut Machine<Host>) -> usize {
         + threads.queued
 }
 
+/// Starts recording the machine, if the random host now has a log to record to.
 fn record_if_due(machine: &mut Machine<Host>) {
     let state = machine.state_mut();
     if let Some(log) = state.data.random_host.log_to_record(&state.core) {

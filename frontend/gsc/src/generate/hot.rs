@@ -31,6 +31,7 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes a loop of 12 to 30 rounds, in which some types or callees change after type feedback has been collected.
     fn hot_loop(&mut self) {
         let top = self.out.new_label();
         let end = self.out.new_label();
@@ -106,6 +107,7 @@ impl Writer<'_> {
         self.show(&[&["PreScriptCall", "EvalLocalVariableCached n"], call].concat());
     }
 
+    /// Writes code that stores a new struct in the local `o`.
     fn new_struct(&mut self) {
         self.builtin(&["spawnstruct"], &[], 0);
         self.set_local("o");

@@ -25,6 +25,7 @@ const USEFUL: &[&[&str]] = &[
 /// community compiler writes them.
 const FLAWS: &[&str] = &[r"\x19", r"\x27", r"\xff", r"\x2e", r"\x0a", r"\x26", r"\x3f\xff\x7f\x7f"];
 
+/// Returns the listing of a program of two functions whose instructions come in any order, some of them undecodable.
 pub(super) fn program(rng: &mut Rng) -> String {
     let mut out = Draft::new("gsc");
     for function in 0..2 {

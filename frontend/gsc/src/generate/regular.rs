@@ -5,6 +5,7 @@ use scriptlift_difftest::Rng;
 
 use super::expressions::{EVENTS, KINDS, Kind, Writer};
 
+/// Returns the listing of a random program that resembles a compiler's output.
 pub(super) fn program(rng: &mut Rng) -> String {
     let parameters = |rng: &mut Rng| KINDS[..rng.below(4)].to_vec();
     let functions = (0..rng.within(1..=4)).map(|_| parameters(rng)).collect();
@@ -28,6 +29,7 @@ pub(super) fn program(rng: &mut Rng) -> String {
 }
 
 impl Writer<'_> {
+    /// Writes the function with the index `self.function`: its directive, its prologue, random statements and a return.
     fn body(&mut self) {
         let parameters = self.functions[self.function].len();
         self.out.directive(format_args!(".function f{} params={parameters}", self.function));
@@ -76,10 +78,12 @@ impl Writer<'_> {
         self.leave();
     }
 
+    /// Writes code that pops the top operand into the local `name`.
     pub(super) fn set_local(&mut self, name: &str) {
         self.out.ops([&format!("EvalLocalVariableRefCached {name}"), "SetVariableField"]);
     }
 
+    /// Writes a return, usually with a value.
     fn leave(&mut self) {
         if self.rng.one_in(4) {
             return self.op("End");
@@ -104,6 +108,8 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes one random statement. It can contain others only if `depth` is above 0. `exit` is the label that a
+    /// `break` goes to.
     pub(super) fn statement(&mut self, depth: u32, exit: Option<&str>) {
         match self.rng.below(if depth == 0 { 20 } else { 29 }) {
             0..=6 => self.assignment(),
@@ -123,6 +129,7 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes a store, an increment, a decrement or a removal, on a local, a field or an element up to two keys deep.
     fn assignment(&mut self) {
         let kind = self.rng.pick(&[&KINDS[..], &[Kind::Int, Kind::Array]].concat());
         let keys = self.rng.pick(&[0, 0, 0, 1, 1, 2]);
@@ -231,6 +238,7 @@ impl Writer<'_> {
         self.op("DecTop");
     }
 
+    /// Writes code that pushes an event's name and an object, followed by `instruction`, which uses them.
     fn event_on_object(&mut self, instruction: &str) {
         if self.rng.one_in(8) {
             self.expression(Kind::String, 1)
@@ -241,6 +249,7 @@ impl Writer<'_> {
         self.op(instruction);
     }
 
+    /// Writes a random `wait`, `waittillframeend`, `waittill`, `waittillmatch`, `endon` or `notify`.
     fn event(&mut self) {
         match self.rng.below(12) {
             0..=2 => {
@@ -282,6 +291,8 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes an `if` or a developer block, sometimes with an `else`. Its first branch may return, or break to the
+    /// label `exit`.
     fn conditional(&mut self, depth: u32, exit: Option<&str>) {
         let otherwise = self.out.new_label();
         let end = self.out.new_label();
@@ -309,6 +320,7 @@ impl Writer<'_> {
         self.out.label(&end);
     }
 
+    /// Writes a loop that counts the local `i` up from 0, with its test at the top or at the bottom.
     fn counted_loop(&mut self, depth: u32) {
         let top = self.out.new_label();
         let end = self.out.new_label();
@@ -368,6 +380,7 @@ impl Writer<'_> {
         self.out.label(&end);
     }
 
+    /// Writes a `switch` on an int or a string, whose cases may fall through.
     fn switch(&mut self, depth: u32) {
         let table = self.out.new_label();
         let end = self.out.new_label();

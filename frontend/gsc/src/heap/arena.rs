@@ -73,6 +73,7 @@ impl<T: Record> Arena<T> {
         self.grow()
     }
 
+    /// Appends an empty record, which may move all the others, and returns its index.
     #[cold]
     fn grow(&mut self) -> u32 {
         self.records.push(T::default());
@@ -97,11 +98,13 @@ impl<T: Record> Arena<T> {
         self.records.len() as u32
     }
 
+    /// Returns the number of records that are not free.
     #[cfg(feature = "generate")]
     pub(crate) fn in_use(&self) -> usize {
         self.records.len() - self.free.len()
     }
 
+    /// Returns whether the record at `index` is allocated.
     fn is_in_use(&self, index: u32) -> bool {
         self.generations[index as usize] % 2 == 1
     }

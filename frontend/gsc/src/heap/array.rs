@@ -40,6 +40,7 @@ impl Key {
         Self(index)
     }
 
+    /// Converts the key back to the int or the string that it stands for.
     #[inline]
     pub(crate) fn value(self) -> Slot {
         match self.0.checked_sub(Self::FIRST_STRING) {
@@ -80,6 +81,7 @@ struct Order {
     ends: Link,
 }
 
+/// A key's neighbours in the order of insertion. [`Key::NONE`] stands for either end.
 #[derive(Clone, Copy)]
 struct Link {
     older: Key,
@@ -107,6 +109,7 @@ impl Order {
         Link { older, newer: Key::NONE }
     }
 
+    /// Returns the neighbours of `key`, which must be present or be [`Key::NONE`].
     #[inline]
     fn link(&self, key: Key) -> Link {
         match self.links.get(key.0 as usize) {
@@ -116,6 +119,7 @@ impl Order {
         }
     }
 
+    /// Returns the neighbours of `key` for updating. The key must be present or be [`Key::NONE`].
     #[inline(always)]
     fn link_mut(&mut self, key: Key) -> &mut Link {
         match self.links.get_mut(key.0 as usize) {
@@ -127,6 +131,7 @@ impl Order {
 }
 
 impl Contents {
+    /// Returns the element with this key, or undefined if there is none.
     #[inline(always)]
     pub(crate) fn get(&self, key: Key) -> Slot {
         match (self.slots.get(key.0 as usize), &self.order) {
@@ -335,6 +340,8 @@ impl Contents {
         self.order.iter().flat_map(|order| order.hashed.keys().copied())
     }
 
+    /// Returns a shallow copy with the same order. The caller must count the new references to any arrays among the
+    /// values.
     pub(crate) fn duplicate(&self) -> Self {
         let mut copy = Self { slots: self.slots.clone(), order: self.order.clone(), ..*self };
         copy.publish();

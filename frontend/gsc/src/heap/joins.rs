@@ -22,12 +22,15 @@ fn place(left: Slot, right: Slot) -> Option<(usize, Pair)> {
 }
 
 impl Joins {
+    /// Returns the handle of the cached string for `left + right`, if there is one.
     #[inline(always)]
     pub(crate) fn find(&self, left: Slot, right: Slot) -> Option<u32> {
         let (place, pair) = place(left, right)?;
         self.0.get(place).filter(|(known, _)| *known == pair).map(|&(_, string)| string)
     }
 
+    /// Caches `string` as the result of `left + right`, in place of any other at that index. Operands other than
+    /// strings and ints are not cached.
     pub(crate) fn add(&mut self, left: Slot, right: Slot, string: u32) {
         if let Some((place, pair)) = place(left, right) {
             self.0.resize(PLACES, Default::default());
@@ -35,6 +38,7 @@ impl Joins {
         }
     }
 
+    /// Forgets all cached results.
     pub(super) fn clear(&mut self) {
         self.0.clear();
     }

@@ -61,6 +61,7 @@ impl<T: Default> KeyedTable<T> {
         place
     }
 
+    /// Returns the index of a key's table entry, after adding one with a default value if there is none.
     #[inline(always)]
     pub(crate) fn find_or_add(&mut self, key: u32) -> u32 {
         self.find(key).unwrap_or_else(|| self.add(key))
@@ -73,12 +74,14 @@ impl<T: Default> KeyedTable<T> {
         &mut self.entries[index as usize].value
     }
 
+    /// Returns a key's value for updating, if the key is present.
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, key: u32) -> Option<&mut T> {
         let index = self.find(key)?;
         Some(&mut self.entries[index as usize].value)
     }
 
+    /// Adds a table entry with a default value for a key that has none, and returns its index.
     fn add(&mut self, key: u32) -> u32 {
         self.push(key, T::default())
     }
@@ -94,6 +97,7 @@ impl<T: Default> KeyedTable<T> {
         index
     }
 
+    /// Enters the new table entry at `index` in the hash index, which is rebuilt if it would be over half full.
     #[inline(never)]
     fn add_to_index(&mut self, key: u32, index: u32) {
         if self.entries.len() * 2 > self.index.len() {
@@ -111,6 +115,7 @@ impl<T: Default> KeyedTable<T> {
         }
     }
 
+    /// Removes the table entries for which `keeps` returns false. The indices of the others may change.
     pub(crate) fn retain(&mut self, keeps: impl FnMut(&mut TableEntry<T>) -> bool) {
         let before = self.entries.len();
         self.entries.retain_mut(keeps);
@@ -120,6 +125,7 @@ impl<T: Default> KeyedTable<T> {
         }
     }
 
+    /// Rebuilds the hash index, or drops it if there are few enough table entries to search one by one.
     fn reindex(&mut self) {
         if self.entries.len() <= MAX_SEARCHED {
             self.index = Box::default();

@@ -51,6 +51,7 @@ pub(crate) const ENTRY_BYTES: usize = 64;
 /// The bytes that an empty object, array or thread is taken to cost.
 pub(crate) const RECORD_BYTES: usize = 128;
 
+/// A machine's objects, arrays and strings, with the state that decides when garbage is collected.
 #[repr(C)]
 pub(crate) struct Heap {
     pub(crate) objects: Arena<Object>,
@@ -115,6 +116,7 @@ pub(crate) enum Life {
 }
 
 impl Object {
+    /// Returns the object's fields, by the string of their name.
     #[inline]
     pub(crate) fn fields(&self) -> &KeyedTable<Slot> {
         &self.fields
@@ -157,6 +159,8 @@ impl Record for Array {
 }
 
 impl Heap {
+    /// Creates a heap with the program's `strings`, the global structs `level` and `anim`, and the empty object and
+    /// array at index 0.
     pub(crate) fn new(strings: Strings) -> Self {
         let objects = Arena::new(ANIM + 1);
         let arrays = Arena::new(1);
@@ -194,6 +198,7 @@ impl Heap {
         }
     }
 
+    /// Makes a collection due after every few allocations, so that a test exercises many collections.
     #[cfg(feature = "generate")]
     pub(crate) fn collect_often(&mut self) {
         self.allowance = 0;
@@ -215,6 +220,7 @@ impl Heap {
         }
     }
 
+    /// Returns whether enough has been allocated since the last collection that another should run.
     #[inline]
     pub(crate) fn is_collection_due(&self) -> bool {
         self.allowance < 0
@@ -256,6 +262,7 @@ impl Heap {
         string
     }
 
+    /// Allocates a struct or an entity without fields, as `life` says. `number` is the host's number for an entity.
     #[inline]
     pub(crate) fn new_object(&mut self, life: Life, number: u64) -> Slot {
         self.charge(RECORD_BYTES);
@@ -266,6 +273,7 @@ impl Heap {
         Slot::new(Tag::Object, object)
     }
 
+    /// Allocates an empty array. It has one reference, so it is marked as writable in place.
     #[inline]
     pub(crate) fn empty_array(&mut self) -> Slot {
         self.charge(RECORD_BYTES);
@@ -291,7 +299,8 @@ impl Heap {
         self.new_array(contents)
     }
 
-    /// Notes that a value may get another reference on a thread's stack: an array is then no longer exclusive.
+    /// Notes that a value may get another reference on a thread's stack: an array is then no longer known to have a
+    /// single reference, so the next write to it checks whether it needs a copy.
     #[inline]
     pub(crate) fn share(&mut self, value: Slot) {
         if value.tag == Tag::Array {
@@ -309,8 +318,8 @@ impl Heap {
         }
     }
 
-    /// Counts a reference to an array that has moved from a thread's stack into the heap. The array stays exclusive if
-    /// it was.
+    /// Counts a reference to an array that has moved from a thread's stack into the heap. An array that was known to
+    /// have a single reference still is.
     #[inline]
     fn hold_moved(&mut self, value: Slot) {
         if value.tag == Tag::Array {
@@ -376,6 +385,7 @@ impl Heap {
         }
     }
 
+    /// Returns whether a value is an entity that the host has removed.
     #[inline]
     pub(crate) fn is_removed(&self, value: Slot) -> bool {
         value.tag == Tag::Object && self.objects[value.word].life >= Life::Removed

@@ -25,6 +25,7 @@ pub(crate) struct Strings {
     free: Vec<u32>,
 }
 
+/// One interned string, with its hash.
 #[derive(Clone, Default)]
 struct Record {
     /// The text and a NUL. The buffer of a free string is empty.
@@ -33,12 +34,14 @@ struct Record {
 }
 
 impl Record {
+    /// Returns the string's bytes, without the NUL.
     #[inline]
     fn text(&self) -> &[u8] {
         &self.buffer[..self.buffer.len().saturating_sub(1)]
     }
 }
 
+/// Returns the record for the handle `string`, which indexes `constants` followed by `made`.
 #[inline]
 fn record<'a>(constants: &'a [Record], made: &'a [Record], string: u32) -> &'a Record {
     match constants.get(string as usize) {
@@ -48,16 +51,19 @@ fn record<'a>(constants: &'a [Record], made: &'a [Record], string: u32) -> &'a R
 }
 
 impl Strings {
+    /// Returns the bytes of the string with this handle. A NUL follows them in memory.
     #[inline]
     pub(crate) fn get(&self, string: u32) -> &[u8] {
         record(&self.constants, &self.made, string).text()
     }
 
+    /// Returns a text's handle, if it has been interned.
     #[inline]
     pub(crate) fn find(&self, text: &[u8]) -> Option<u32> {
         self.find_hashed(text, self.hasher.hash_one(text))
     }
 
+    /// Returns the handle of a text whose hash is `hash`, if it has been interned.
     #[inline]
     fn find_hashed(&self, text: &[u8], hash: u64) -> Option<u32> {
         let is_same = |&string: &u32| {
@@ -77,6 +83,7 @@ impl Strings {
         }
     }
 
+    /// Interns a text that is not in the table yet, and returns its handle. `hash` must be the text's.
     fn add(&mut self, bytes: &[u8], hash: u64) -> u32 {
         let string = self.free.pop().unwrap_or_else(|| {
             assert!(

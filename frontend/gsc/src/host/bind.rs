@@ -271,8 +271,8 @@ impl<H: 'static> Store<H> {
         self.recorder().action(Action::OnPrint, ());
     }
 
-    /// Sets the callback that is asked first for a dvar's value, by the [`hash`](crate::hash) of its name. If it
-    /// returns `None`, scripts get the VM's own [value](Self::dvar).
+    /// Sets the callback that is asked first for the value of a dvar (a named setting of the game), by the
+    /// [`hash`](crate::hash) of its name. If it returns `None`, scripts get the VM's own [value](Self::dvar).
     pub fn on_dvar(&mut self, read: impl FnMut(&mut H, u32) -> Option<Text> + Send + 'static) {
         self.state_mut().callbacks.on_dvar = Some(Box::new(read));
         self.recorder().action(Action::OnDvar, ());

@@ -45,7 +45,7 @@ pub struct ThreadInfo {
 pub enum ThreadState {
     /// The thread is running, or has started the thread that is running.
     Active,
-    /// The thread waits for its turn in the tick with this number.
+    /// The thread waits to be resumed in the tick with this number.
     Tick(u64),
     /// The thread waits until this object is notified of this event.
     Event(Object, Text),
@@ -220,9 +220,9 @@ impl<H> Store<H> {
         self.state().world().errors
     }
 
-    /// Sets how many backward jumps scripts may take before time passes or the host starts a thread. One more jump
-    /// kills its thread. The default is 100,000,000, and `None` means no limit. After the first million errors in one
-    /// run, each error counts as 100 jumps.
+    /// Sets how many backward jumps scripts may take before the game's time advances or the host starts a thread. One
+    /// more jump kills its thread. The default is 100,000,000, and `None` means no limit. After the first million
+    /// errors in one run, each error counts as 100 jumps.
     pub fn set_loop_guard(&mut self, jumps: Option<u64>) {
         let world = self.state_mut().world_mut();
         world.loop_guard = jumps.unwrap_or(u64::MAX);
@@ -246,15 +246,17 @@ impl<H> Store<H> {
         self.recorder().action(Action::SetSeed, seed);
     }
 
-    /// Returns the value of one of the VM's own dvars, which scripts set with `setdvar`, or `None` if it has never been
-    /// set. The name may be in any letter case. This does not ask the callback of [`on_dvar`](Self::on_dvar).
+    /// Returns the value of one of the dvars (named settings of the game) that the VM stores itself, which scripts set
+    /// with `setdvar`, or `None` if it has never been set. The name may be in any letter case. This does not ask the
+    /// callback of [`on_dvar`](Self::on_dvar).
     pub fn dvar(&self, name: impl AsRef<[u8]>) -> Option<&Text> {
         let value = self.state().world().dvars.get(&hash(&name));
         self.recorder().query(Action::Dvar, Word(name), value);
         value
     }
 
-    /// Sets one of the VM's own dvars, as a script's `setdvar` does. These dvars are part of a save.
+    /// Sets one of the dvars (named settings of the game) that the VM stores itself, as a script's `setdvar` does.
+    /// These dvars are part of a save.
     pub fn set_dvar(&mut self, name: impl AsRef<[u8]>, value: impl Into<Text>) {
         let value = value.into();
         self.recorder().action(Action::SetDvar, (Word(&name), &value));
@@ -272,6 +274,7 @@ impl<H> Store<H> {
         state.core.invalidate_native_frames();
     }
 
+    /// Returns the recorder, which logs the host's actions while a recording is in progress.
     #[inline(always)]
     fn recorder(&self) -> &Recorder {
         self.state().recorder()

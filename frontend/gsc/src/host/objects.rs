@@ -58,6 +58,7 @@ impl<H> Store<H> {
         entity
     }
 
+    /// Allocates a struct or an entity, as `life` says, and returns the host's handle to it.
     fn new_object(&mut self, life: Life, number: u64) -> Object {
         let world = self.state_mut().world_mut();
         let object = world.heap.new_object(life, number);
@@ -125,6 +126,8 @@ impl<H> Store<H> {
         Ok(value)
     }
 
+    /// Reads an object's field by its name in any letter case, without logging that or calling the host. A field that
+    /// is absent, or bound to an accessor, reads as undefined.
     #[inline(always)]
     fn read_field(&self, object: Object, name: &[u8]) -> Result<ValueRef<'_>, Error> {
         let world = self.state().world();

@@ -55,6 +55,7 @@ impl StructLayout {
         self.with(name.as_ref(), Tag::Vector, offset)
     }
 
+    /// Adds a field of the type `tag`, `offset` bytes into the struct.
     fn with(mut self, name: &[u8], tag: Tag, offset: usize) -> Self {
         self.0.push((identifier(name), tag, offset));
         self

@@ -98,6 +98,7 @@ impl World {
         if (function as usize) < self.routes.len() { Ok(function) } else { Err(Error::Stale) }
     }
 
+    /// Converts a slot to the value that the host sees, copying any text.
     #[inline]
     pub(crate) fn value_of(&self, slot: Slot) -> Value {
         self.value_ref_of(slot).into()

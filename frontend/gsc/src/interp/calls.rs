@@ -141,8 +141,9 @@ impl Exec<'_> {
         Err(Request::Yield)
     }
 
-    /// Runs one of the VM's own builtins, or arranges the stack and requests a call of the host's. `base` is the
-    /// marker's slot.
+    /// Calls the builtin with the number `builtin`. One that the VM implements itself runs at once. For one of the
+    /// host's, this arranges the stack and asks the machine to make the call. `base` is the stack index of the marker
+    /// under the arguments.
     fn call_builtin(&mut self, builtin: u32, receiver: Option<Slot>, base: u32) -> Done {
         if let Some(own) = self.world().builtins[builtin as usize] {
             let pops = self.height() - base;
@@ -176,7 +177,8 @@ impl Exec<'_> {
         self.collect_if_due()
     }
 
-    /// Runs one of the VM's own builtins, reports any error, and counts its work.
+    /// Runs a builtin that the VM implements itself on the top `count` operands, without popping them. It charges the
+    /// cost to the budget, and returns the result, which is undefined after an error has been reported.
     #[inline(always)]
     fn run(&mut self, builtin: Builtin, count: u32) -> Slot {
         let mut call = Invocation::new(self, builtin, count);
@@ -192,6 +194,8 @@ impl Exec<'_> {
         result.unwrap_or_default()
     }
 
+    /// Executes an opcode that acts like a builtin, such as `GetTime`, and replaces its `count` operands by the result.
+    /// Unlike a call, it has no marker under its arguments.
     #[inline]
     pub(super) fn intrinsic(&mut self, builtin: Builtin, count: u32) -> Done {
         self.require(count)?;
@@ -229,7 +233,8 @@ impl Exec<'_> {
         }
     }
 
-    /// Reports that the import with this link word is unresolved, and pushes undefined.
+    /// Reports that an import is unresolved, and pushes undefined. `word` is the import's index among the module's link
+    /// words.
     #[cold]
     pub(crate) fn unresolved(&mut self, word: u32) -> Done {
         self.error(FaultKind::Unresolved, move |exec| {

@@ -83,6 +83,7 @@ impl Exec<'_> {
         self.charge(work::of_error(self.execution.frames().len()));
     }
 
+    /// Creates a fault with the running thread's stack trace.
     fn fault(&self, kind: FaultKind, host_error: Option<HostError>, cause: Cause) -> Fault {
         Fault::new(kind, trace(self.program, self.execution.frames()), host_error).explained(cause)
     }
@@ -105,7 +106,8 @@ impl Exec<'_> {
         is_within_budget
     }
 
-    /// Reports that work has used up the budget, and marks all the running thread's frames to end.
+    /// Reports that errors and slow operations (the [work](crate::work)) have used up the budget, and makes all the
+    /// running thread's frames end once its instruction has finished.
     #[cold]
     #[inline(never)]
     pub(crate) fn kill_for_work(&mut self) {

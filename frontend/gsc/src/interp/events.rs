@@ -7,6 +7,8 @@ use crate::machine::{Intent, World, Yield};
 use crate::slot::{Slot, Tag};
 
 impl Exec<'_> {
+    /// Executes `wait`: pops a time in seconds, and suspends the thread for that long. After an invalid time, the
+    /// thread continues at once.
     #[inline(always)]
     pub(super) fn wait(&mut self) -> Done {
         let time = self.pop()?;
@@ -17,6 +19,7 @@ impl Exec<'_> {
         self.suspend(Yield::Ticks, ticks, (0, 0))
     }
 
+    /// Executes `waittillframeend`: suspends the thread until the other threads that are due in this tick have run.
     pub(super) fn wait_for_frame_end(&mut self) -> Done {
         self.suspend(Yield::FrameEnd, 0, (0, 0))
     }
@@ -60,18 +63,24 @@ impl Exec<'_> {
         }
     }
 
+    /// Executes `waittillmatch`: pops an object and an event, and suspends the thread until a notify's arguments match
+    /// the `values` operands below them, which stay on the stack.
     pub(super) fn wait_till_match(&mut self, values: u8) -> Done {
         self.require(2 + u32::from(values))?;
         self.pop_event("waittillmatch")?
             .map_or(Ok(()), |event| self.suspend(Yield::Match, values.into(), event))
     }
 
+    /// Stores what the thread waits for as its [`Intent`], and asks the machine to suspend it. `object` and `event`
+    /// matter only when it waits for a notify.
     #[inline(always)]
     fn suspend(&mut self, kind: Yield, number: u32, (object, event): (u32, u32)) -> Done {
         self.world_mut().intent = Intent { kind, number, object, event };
         Err(Request::Yield)
     }
 
+    /// Executes `endon`: pops an object and an event, and makes the top frame end when that object is notified of that
+    /// event.
     #[inline]
     pub(super) fn end_on(&mut self) -> Done {
         if let Some((object, event)) = self.pop_event("endon")? {
@@ -80,6 +89,8 @@ impl Exec<'_> {
         self.collect_if_due()
     }
 
+    /// Executes `notify`: pops an object, an event and the arguments, and delivers the event. It asks the machine to
+    /// unwind if that has ended frames of this thread.
     #[inline(always)]
     pub(super) fn notify(&mut self) -> Done {
         let event = self.pop_event("notify")?;

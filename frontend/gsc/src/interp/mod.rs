@@ -138,6 +138,7 @@ pub(crate) struct Exec<'a> {
 }
 
 impl<'a> Exec<'a> {
+    /// Creates a view that has not loaded any frame; see [`Self::enter_frame`].
     #[inline(always)]
     pub(crate) fn new(
         execution: &'a mut ExecutionState<World>,
@@ -194,22 +195,26 @@ impl<'a> Exec<'a> {
         }
     }
 
+    /// Returns the function of the frame that has been loaded.
     #[inline(always)]
     fn routine(&self) -> &'a Routine {
         &self.program.functions[self.function as usize]
     }
 
+    /// Returns the part of the machine's state that does not depend on the host's type.
     #[inline(always)]
     pub(crate) fn world(&self) -> &World {
         &self.execution.registers
     }
 
+    /// Returns the part of the machine's state that does not depend on the host's type, for writing.
     #[inline(always)]
     pub(crate) fn world_mut(&mut self) -> &mut World {
         &mut self.execution.registers
     }
 
-    /// Returns the value of the current module's link word of this number.
+    /// Returns one of the current module's link words: the table entries in which the linker has put its strings,
+    /// imports and animation trees.
     #[inline(always)]
     fn link(&self, word: u32) -> u32 {
         self.world().links[(self.links + word) as usize]
@@ -303,6 +308,7 @@ impl<'a> Exec<'a> {
         outcome
     }
 
+    /// Pushes a new empty array, and charges for it.
     #[inline]
     pub(crate) fn empty_array(&mut self) -> Done {
         let array = self.world_mut().heap.empty_array();
@@ -311,6 +317,7 @@ impl<'a> Exec<'a> {
         self.collect_if_due()
     }
 
+    /// Replaces the top operand by the result of a unary operator, or by undefined after an error.
     #[inline(always)]
     fn unary(&mut self, operator: Unary) -> Done {
         let value = self.pop()?;
@@ -318,6 +325,7 @@ impl<'a> Exec<'a> {
         self.push_outcome(outcome, move |exec| Cause::Unary(operator, exec.describe(value)))
     }
 
+    /// Replaces the top two operands by the result of a binary operator, with a fast path for two ints.
     #[inline(always)]
     pub(crate) fn binary(&mut self, operator: Binary) -> Done {
         let right = self.pop()?;
@@ -366,6 +374,8 @@ impl<'a> Exec<'a> {
         ops::fallback_result(operator, left, right, kind)
     }
 
+    /// Jumps to `target`. A backward jump counts toward the limit that detects infinite loops, past which the thread is
+    /// killed.
     #[inline(always)]
     fn jump(&mut self, target: Target) -> Done<Moved> {
         if target.is_back {
@@ -376,6 +386,8 @@ impl<'a> Exec<'a> {
         Ok(if target.is_back { Moved::Back } else { Moved::On })
     }
 
+    /// Pops a condition, and jumps to `target` if its truth equals `when`. If it jumps and `keeps` is set, it pushes
+    /// that truth, as `&&` and `||` need.
     #[inline(always)]
     fn branch(&mut self, when: bool, keeps: bool, target: Target) -> Done<Moved> {
         let condition = self.pop()?;
@@ -389,6 +401,8 @@ impl<'a> Exec<'a> {
         if jumps { self.jump(target) } else { Ok(Moved::On) }
     }
 
+    /// Pops a key, and jumps to its case in the function's switch table with the index `table`. An invalid key is
+    /// reported, and matches no case.
     fn switch(&mut self, table: u32) -> Done<Moved> {
         let key = self.pop()?;
         let table = &self.routine().body.tables[table as usize];
@@ -404,13 +418,15 @@ impl<'a> Exec<'a> {
         self.jump(case.map_or(table.otherwise, |&(.., target)| target))
     }
 
+    /// Collects garbage if that is due, and requests that the thread be killed if the heap is still past its limit.
     #[inline(always)]
     pub(crate) fn collect_if_due(&mut self) -> Done {
         World::collect_if_due(self.execution, self.limits)
     }
 }
 
-/// Returns whether the instruction at a position is given F or R by the one before it.
+/// Returns whether the instruction at `position` uses the object or the variable that the one before it has selected,
+/// so that the two must not be separated.
 pub(crate) fn is_fed(ops: &[Op], position: u32) -> bool {
     ops.get(position.wrapping_sub(1) as usize).is_some_and(|op| op.feeds())
 }

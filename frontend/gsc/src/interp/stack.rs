@@ -9,16 +9,19 @@ use crate::slot::{Slot, Tag};
 const MISSING_OPERAND: Request = Request::Kill(Fatal::MissingOperand);
 
 impl Exec<'_> {
+    /// Returns the number of slots in use on the running thread's stack.
     #[inline(always)]
     pub(crate) fn height(&self) -> u32 {
         self.execution.height()
     }
 
+    /// Returns the value at an index of the stack, counted from its bottom.
     #[inline(always)]
     pub(super) fn slot(&self, index: u32) -> Slot {
         self.world().stack[index as usize].get()
     }
 
+    /// Overwrites the value at an index of the stack, counted from its bottom.
     #[inline(always)]
     pub(super) fn set_slot(&mut self, index: u32, value: Slot) {
         self.world_mut().stack[index as usize] = value;
@@ -41,6 +44,7 @@ impl Exec<'_> {
         }
     }
 
+    /// Pushes a value, or requests that the thread be killed if its stack is at the limit.
     #[inline(always)]
     pub(super) fn push(&mut self, value: Slot) -> Done {
         let height = self.height();
@@ -50,7 +54,8 @@ impl Exec<'_> {
         Ok(())
     }
 
-    /// Pushes a value that a variable still holds. Unless the read is borrowed, an array becomes shared.
+    /// Pushes a value that a variable still holds. An array is marked as possibly shared, unless `is_borrowed` says
+    /// that the value will be consumed without being kept.
     #[inline(always)]
     pub(super) fn push_read(&mut self, value: Slot, is_borrowed: bool) -> Done {
         if value.tag == Tag::Array && !is_borrowed {
@@ -70,6 +75,7 @@ impl Exec<'_> {
         self.push(result)
     }
 
+    /// Pops an operand. Requests that the thread be killed if the frame has none, or if a call's marker is on top.
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Done<Slot> {
         let top = self.height() - 1;
@@ -81,6 +87,7 @@ impl Exec<'_> {
         Ok(value)
     }
 
+    /// Pops an operand, or returns undefined if the frame has none.
     #[inline(always)]
     pub(super) fn pop_if_any(&mut self) -> Done<Slot> {
         if self.height() > self.floor { self.pop() } else { Ok(Slot::UNDEFINED) }
@@ -94,7 +101,7 @@ impl Exec<'_> {
         if is_there { Ok(()) } else { Err(MISSING_OPERAND) }
     }
 
-    /// Returns the stack index of the frame's newest marker.
+    /// Returns the stack index of the frame's newest marker, the stack entry under a call's arguments.
     #[inline(always)]
     pub(super) fn marker(&self) -> Done<u32> {
         let operands = &self.world().stack[self.floor as usize..self.height() as usize];

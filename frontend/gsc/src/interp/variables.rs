@@ -32,6 +32,8 @@ pub(crate) enum Reference {
 }
 
 impl Exec<'_> {
+    /// Pops a container and a key, and pushes `container[key]`, or undefined after an error. `is_borrowed` says that
+    /// the value will be consumed without being kept.
     #[inline(always)]
     pub(crate) fn element(&mut self, is_borrowed: bool) -> Done {
         let container = self.pop()?;
@@ -46,7 +48,9 @@ impl Exec<'_> {
         self.collect_if_due()
     }
 
-    /// Sets F to the selected object, or reports that the value is not an object.
+    /// Puts the object that `selector` names in the register F, for the next instruction to use its field, or reports
+    /// that the value is not an object. Unless `feeds` says that the next instruction uses F, the register is left
+    /// empty.
     #[inline(always)]
     pub(crate) fn select(&mut self, selector: Selector, feeds: bool) -> Done {
         let value = match selector {
@@ -62,6 +66,7 @@ impl Exec<'_> {
         Ok(())
     }
 
+    /// Returns a field's name, which is in the module's link word with the index `site`.
     fn field_name(&self, site: u32) -> Text {
         self.world().heap.strings.get(self.link(site)).into()
     }
@@ -76,6 +81,8 @@ impl Exec<'_> {
         }
     }
 
+    /// Pushes a field of the object that the previous instruction has selected. `site` is the index of the link word
+    /// with the field's name, and `is_borrowed` says that the value will be consumed without being kept.
     #[inline(always)]
     pub(crate) fn field(&mut self, site: u32, is_borrowed: bool) -> Done {
         let object = take(&mut self.world_mut().selected);
@@ -84,23 +91,30 @@ impl Exec<'_> {
         self.collect_if_due()
     }
 
+    /// Makes a field of the object that the previous instruction has selected undefined. `site` is the index of the
+    /// link word with the field's name.
     pub(super) fn clear_field(&mut self, site: u32) -> Done {
         let object = take(&mut self.world_mut().selected);
         self.write_field(object, site, Slot::UNDEFINED);
         Ok(())
     }
 
+    /// Finds where an object keeps a field. `site` is the index in the module of two link words: the field's name, and
+    /// an inline cache of its index.
     #[inline(always)]
     fn locate(&mut self, object: u32, site: u32) -> Location {
         let site = self.links + site;
         self.world_mut().locate_at_site(object, site)
     }
 
+    /// Returns the table entry at `index` among an object's fields.
     #[inline(always)]
     fn entry(&self, object: u32, index: u32) -> &TableEntry<Slot> {
         &self.world().heap.objects[object].fields().entries[index as usize]
     }
 
+    /// Reads an object's field, whether the machine or the host keeps it. `site` is the index of the link word with the
+    /// field's name.
     #[inline(always)]
     fn read_field(&mut self, object: u32, site: u32) -> Slot {
         match self.locate(object, site) {
@@ -137,6 +151,8 @@ impl Exec<'_> {
         answer.and_then(|answer| self.check_host(name, answer)).unwrap_or_default()
     }
 
+    /// Writes an object's field, whether the machine or the host keeps it, and reports any error. `site` is the index
+    /// of the link word with the field's name.
     #[inline(always)]
     fn write_field(&mut self, object: u32, site: u32, value: Slot) {
         let name = self.link(site);
@@ -165,6 +181,8 @@ impl Exec<'_> {
         }
     }
 
+    /// Reports a use of the field `name`, which was in the host's struct when the machine was saved, and whose entity
+    /// has not been attached again.
     fn report_waiting(&mut self, name: u32) {
         self.error(FaultKind::Waiting, move |exec| {
             Cause::WaitingField(exec.world().heap.strings.get(name).into())
@@ -186,17 +204,21 @@ impl Exec<'_> {
         }
     }
 
+    /// Describes the error of using a local that the function has not declared.
     pub(super) fn undeclared_local(&self) -> Cause {
         Cause::Local { declared: self.routine().body.locals.len() }
     }
 
-    /// Returns a reference to a local. An undeclared local is reported, and gives a fresh reference.
+    /// Returns a reference to a local. An undeclared local is reported, and gives a reference that reads as undefined
+    /// and ignores writes.
     #[inline(always)]
     fn local(&mut self, local: Local) -> Reference {
         let slot = self.check(local.ok_or(FaultKind::Local), Self::undeclared_local);
         slot.map_or(Reference::Fresh, |slot| Reference::Slot(self.base + u32::from(slot.get())))
     }
 
+    /// Puts a reference to `variable` in the register R, for the next instruction to write through. Unless `feeds` says
+    /// that the next instruction uses R, the register is left empty. A field of a removed entity is an error.
     #[inline(always)]
     pub(super) fn refer(&mut self, variable: Variable, feeds: bool) -> Done {
         let reference = match variable {
@@ -221,7 +243,9 @@ impl Exec<'_> {
         Ok(())
     }
 
-    /// Pops a key, and moves R from a variable to that element of its array, which is first made exclusive.
+    /// Pops a key, and moves the reference in the register R from a variable to that element of its array. The array is
+    /// first copied if it is shared, or created if the variable is undefined. `feeds` says whether the next instruction
+    /// uses R.
     fn refer_to_element(&mut self, feeds: bool) -> Done {
         let key = self.pop()?;
         let variable = take(&mut self.world_mut().reference);
@@ -237,6 +261,8 @@ impl Exec<'_> {
         self.collect_if_due()
     }
 
+    /// Pops a key, and removes that element from the array in the variable that the register R refers to. A shared
+    /// array is copied first.
     pub(super) fn clear_element(&mut self) -> Done {
         let key = self.pop()?;
         let variable = take(&mut self.world_mut().reference);
@@ -268,8 +294,8 @@ impl Exec<'_> {
         Cause::WriteElement { container: self.describe(container), key: self.describe(key) }
     }
 
-    /// Returns the array in a variable, after making it exclusive so that it can be written in place. If `creates` is
-    /// set, an undefined variable gets a new array.
+    /// Returns the array in a variable, after copying it if it is shared, so that it can be written in place. If
+    /// `creates` is set, an undefined variable gets a new array.
     #[inline(always)]
     fn exclusive_array(&mut self, variable: Reference, creates: bool) -> Result<u32, FaultKind> {
         let value = match variable {
@@ -289,8 +315,8 @@ impl Exec<'_> {
         }
     }
 
-    /// Gives a variable an exclusive array, and returns it. That is `array` itself if nothing else refers to it, a copy
-    /// if something does, and a new array for `None`.
+    /// Gives a variable an array that nothing else refers to, and returns it. That is `array` itself if nothing else
+    /// refers to it, a copy if something does, and a new array for `None`.
     fn unshare(&mut self, variable: Reference, array: Option<u32>) -> u32 {
         let height = self.height() as usize;
         let world = self.world_mut();
@@ -317,6 +343,7 @@ impl Exec<'_> {
         array
     }
 
+    /// Returns the value of the variable that a reference names.
     #[inline(always)]
     fn read(&mut self, variable: Reference) -> Slot {
         match variable {
@@ -328,6 +355,7 @@ impl Exec<'_> {
         }
     }
 
+    /// Stores a value in the variable that a reference names. It never collects garbage.
     fn write(&mut self, variable: Reference, value: Slot) {
         match variable {
             Reference::Fresh => {}
@@ -338,6 +366,8 @@ impl Exec<'_> {
         }
     }
 
+    /// Stores a value in the variable that a reference names, and then collects garbage if that is due. A store to a
+    /// local allocates nothing, and skips that test.
     #[inline(always)]
     fn assign(&mut self, variable: Reference, value: Slot) -> Done {
         if let Reference::Slot(index) = variable {
@@ -348,6 +378,7 @@ impl Exec<'_> {
         self.collect_if_due()
     }
 
+    /// Pops a value into the variable that the previous instruction has put in the register R.
     #[inline(always)]
     pub(super) fn store(&mut self) -> Done {
         let value = self.pop()?;
@@ -355,6 +386,8 @@ impl Exec<'_> {
         self.assign(variable, value)
     }
 
+    /// Executes `++` or `--`: adds `step` to the variable that the register R refers to. A value that is not an int is
+    /// reported, and stays as it is.
     #[inline(always)]
     pub(super) fn add_to_variable(&mut self, step: i32) -> Done {
         let variable = take(&mut self.world_mut().reference);
@@ -363,6 +396,7 @@ impl Exec<'_> {
         int.map_or(Ok(()), |int| self.assign(variable, int.wrapping_add(step).into()))
     }
 
+    /// Pops one of a notify's arguments into a local, which becomes undefined if none is left.
     #[inline(always)]
     pub(super) fn receive(&mut self, local: Local) -> Done {
         let value = self.pop_if_any()?;

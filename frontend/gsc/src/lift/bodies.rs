@@ -30,6 +30,8 @@ pub(super) struct Analysed<'a> {
 }
 
 impl<'a> Analysed<'a> {
+    /// Analyses the function at `index` of a module, with the type feedback and the assumptions that `options` allow.
+    /// Fails if the function cannot be compiled.
     pub(super) fn new(
         part: &'a Part,
         index: u32,
@@ -72,6 +74,7 @@ impl<'a> Analysed<'a> {
         })
     }
 
+    /// Returns the function together with the facts that its code may assume.
     pub(super) fn context(&self) -> FunctionContext<'_> {
         let Self { part, body, has_own_builtins, .. } = *self;
         FunctionContext { part, body, has_own_builtins, speculation: self.speculation.as_ref() }

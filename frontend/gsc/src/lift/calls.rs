@@ -16,6 +16,8 @@ use crate::slot::Tag;
 use crate::work;
 
 impl OpGroup<'_> {
+    /// Translates a function's prologue, which sets the locals after the arguments to undefined. It takes a side exit
+    /// if there are too many arguments, or if the function is overridden or its redirection is being bypassed.
     pub(super) fn prologue(self, lifter: &mut Lifter) -> Flow {
         let locals = self.context.body.locals.len() as u32;
         let height = lifter.height();
@@ -145,7 +147,8 @@ impl OpGroup<'_> {
         }
     }
 
-    /// Translates a call of the host's builtin or method that the link word `import` names.
+    /// Translates a call of the host's builtin or method whose number the linker has put in the module's link word with
+    /// the index `import`.
     fn call_host(self, lifter: &mut Lifter, call: Call, import: u32) -> Flow {
         // A function's `self` stays in the caller's frame.
         let receiver = if call.is_method {

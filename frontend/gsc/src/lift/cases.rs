@@ -50,7 +50,8 @@ impl OpGroup<'_> {
         Flow::To(self.next)
     }
 
-    /// Returns whether feedback or a loop shows that the instructions run often, so that they are worth more cases.
+    /// Returns whether feedback or a loop shows that the instructions run often, so that they are worth more inline
+    /// fast paths.
     pub(super) fn is_hot(self, lifter: &Lifter) -> bool {
         !lifter.is_compact() && (self.context.speculation.is_some() || lifter.is_in_hot_code())
     }
@@ -66,8 +67,9 @@ impl OpGroup<'_> {
         if self.context.speculation.is_some() { view.with_constant_tag(lifter) } else { view }
     }
 
-    /// Reads the field or the element in `cell` as the instruction's result, after testing that it has one of the types
-    /// that feedback expects.
+    /// Reads the field or the element in the memory slot `cell` as the instruction's result, after testing that it has
+    /// one of the types that feedback expects. The paths that fail are added to `tests`, and `None` means that all do.
+    /// `is_borrowed` says that the value will be consumed without being kept.
     pub(super) fn read(
         self,
         lifter: &mut Lifter,
@@ -179,8 +181,8 @@ impl Tests {
         Some(())
     }
 
-    /// Calls a leaf helper, and continues with its result. If it declines, the path counts as having
-    /// failed a test.
+    /// Calls a helper that does not need the machine's state in memory, and continues with its result. If it declines,
+    /// the path counts as having failed a test.
     pub(super) fn try_leaf(
         &mut self,
         lifter: &mut Lifter,
@@ -198,12 +200,15 @@ impl Tests {
 }
 
 impl Cases {
+    /// Starts a series of inline cases for the current instruction, after charging the fuel that is due. The current
+    /// path is the one that the first case will test.
     pub(super) fn new(lifter: &mut Lifter) -> Self {
         lifter.charge();
         Self { untaken: Tests(vec![lifter.save_path()]), done: Vec::new(), has_any: false }
     }
 
-    /// Adds a case that sends its paths to their successors by itself. Returns whether the case can be taken.
+    /// Adds an inline case that emits its own jumps, instead of continuing with the next instruction. `case` emits its
+    /// tests and its code, and returns `None` if the tests can never hold. Returns whether the case can be taken.
     pub(super) fn divert(
         &mut self,
         lifter: &mut Lifter,
@@ -221,7 +226,7 @@ impl Cases {
         is_possible
     }
 
-    /// Adds a case that goes on with the next instruction.
+    /// Adds an inline case (some tests, and the code for when they hold) that goes on with the next instruction.
     pub(super) fn add(
         &mut self,
         lifter: &mut Lifter,
@@ -247,7 +252,8 @@ impl Cases {
         });
     }
 
-    /// Adds the cases that `nested` adds, after the tests that they share.
+    /// Adds a group of inline cases that start with the same tests. `shared` emits those tests, and its result is
+    /// passed to `nested`, which adds the cases. Paths that none of them takes go on to the cases after the group.
     pub(super) fn nest<T>(
         &mut self,
         lifter: &mut Lifter,
@@ -266,7 +272,7 @@ impl Cases {
         self.done.append(&mut done);
     }
 
-    /// Adds a case that replaces `pops` operands by its result.
+    /// Adds an inline case (some tests, and the code for when they hold) that replaces `pops` operands by its result.
     pub(super) fn add_with_result(
         &mut self,
         lifter: &mut Lifter,
@@ -320,7 +326,8 @@ impl Cases {
         lifter.merge_paths(self.done);
     }
 
-    /// Ends the cases by delegating the remaining paths to the interpreter's code, and merges all the paths.
+    /// Ends the inline cases with a helper that runs the interpreter's code for `group` on the remaining paths, and
+    /// merges all the paths. The instructions pop `pops` operands and push `pushes`.
     pub(super) fn or_delegate(
         self,
         lifter: &mut Lifter,

@@ -11,7 +11,8 @@ use crate::script::{Op, Variable};
 use crate::slot::{Tag, Types};
 
 impl OpGroup<'_> {
-    /// Translates the chain that starts at this group's first instruction.
+    /// Translates a [chain](crate::script) as one unit: an instruction that selects an object or a variable, and the
+    /// following ones that read or write through it.
     pub(super) fn chain(self, lifter: &mut Lifter) -> Flow {
         let chain = self.context.chain(self.first);
         let pops = chain.iter().map(|op| op.chain_pops()).sum();
@@ -65,8 +66,10 @@ impl OpGroup<'_> {
         cases.or_delegate(lifter, self, pops, 0)
     }
 
-    /// Emits the inline case of a chain that ends in a store, a step or the removal of an element. It applies only if
-    /// every array on the way is exclusive, and so needs no copy.
+    /// Emits the inline fast path for the instructions `chain`, which select a variable and end in a store, `++`, `--`
+    /// or the removal of an element. They pop `pops` operands. The path applies only if every array on the way is known
+    /// to have a single reference, and so needs no copy. The paths that fail are added to `tests`, and `None` means
+    /// that all do.
     fn write(self, lifter: &mut Lifter, tests: &mut Tests, chain: &[Op], pops: u32) -> Option<()> {
         let (cell, local, mut rest) = match *chain {
             [Op::Refer { variable: Variable::Local(local), .. }, ref rest @ ..] => {
@@ -122,7 +125,8 @@ impl OpGroup<'_> {
         Some(())
     }
 
-    /// Adds to an element: inline for a small int key, and otherwise through a helper.
+    /// Emits `++` or `--` on `container[key]`, as `step` says, and pops `pops` operands. It is inline for a small int
+    /// key, and otherwise calls a helper. The array must be known to have a single reference.
     fn step_element(
         self,
         lifter: &mut Lifter,
@@ -154,8 +158,8 @@ impl OpGroup<'_> {
         Some(())
     }
 
-    /// Stores an element of an exclusive array. Overwriting is inline. A helper adds and removes elements, and counts
-    /// the references to arrays.
+    /// Emits `container[key] = value` for an array that is known to have a single reference, and pops `pops` operands.
+    /// Overwriting is inline. A helper adds and removes elements, and counts the references to arrays.
     fn store_element(
         self,
         lifter: &mut Lifter,
@@ -194,7 +198,7 @@ impl OpGroup<'_> {
     }
 }
 
-/// Returns the local or the field whose element a chain stores, if that is all that the chain does.
+/// Returns the local or the field `a` if the instructions `chain` do exactly `a[key] = value`, and otherwise `None`.
 fn holder_of_element(chain: &[Op]) -> Option<FieldAccess> {
     let [ref holder @ .., Op::Refer { variable: Variable::Element, .. }, Op::Store] = *chain else {
         return None;

@@ -19,8 +19,8 @@ pub(super) struct Fork {
     pub(super) target: Target,
 }
 
-/// Subtracts `count`, which is 0 or 1, from the loop guard's jumps. If none are left, a side exit leaves the
-/// instruction to the interpreter.
+/// Subtracts `count`, which is 0 or 1, from the backward jumps that are left before a loop is taken to be infinite. If
+/// none are left, a side exit leaves the instruction to the interpreter.
 fn count_jump(lifter: &mut Lifter, count: Value) {
     let left = lifter.load_as(Memory::jumps_left(), Type::I64);
     let has_any = lifter.compare_const(Comparison::Ne, left, 0);
@@ -57,6 +57,7 @@ fn send(lifter: &mut Lifter, target: u32) {
 }
 
 impl OpGroup<'_> {
+    /// Translates an unconditional jump. A backward one counts toward the limit that detects infinite loops.
     pub(super) fn jump(self, lifter: &mut Lifter, target: Target) -> Flow {
         if target.is_back {
             let one = lifter.int(1);
@@ -77,6 +78,8 @@ impl OpGroup<'_> {
         }
     }
 
+    /// Translates a conditional jump, with inline code for an int condition. Any other condition takes a side exit if
+    /// the jump leads backward, and otherwise calls a helper.
     pub(super) fn branch(self, lifter: &mut Lifter, fork: Fork) -> Flow {
         let condition = self.peek(lifter, 0);
         if fork.target.is_back || fork.target.position <= self.first {
@@ -101,7 +104,7 @@ impl OpGroup<'_> {
         self.or_delegate_fork(lifter, cases, fork, 1)
     }
 
-    /// Pops some operands, and sends the current path either way by the truth of an int.
+    /// Pops `pops` operands, and emits the conditional jump `fork` on whether the int `truth` is nonzero.
     pub(super) fn take(self, lifter: &mut Lifter, fork: Fork, truth: Value, pops: u32) {
         lifter.stack.discard(pops);
         let jumps =
@@ -117,8 +120,8 @@ impl OpGroup<'_> {
         }
     }
 
-    /// Ends the cases by having the interpreter take the jump on the remaining paths. It then branches on the position
-    /// that the interpreter has reached.
+    /// Ends the inline cases of a conditional jump, which pops `pops` operands, by having the interpreter take the jump
+    /// on the remaining paths. It then branches on the position that the interpreter has reached.
     pub(super) fn or_delegate_fork(
         self,
         lifter: &mut Lifter,
@@ -135,6 +138,8 @@ impl OpGroup<'_> {
         Flow::Left
     }
 
+    /// Translates a `switch` to a series of comparisons: one series for an int key, and one for a string. A helper
+    /// reports any other key.
     pub(super) fn switch(self, lifter: &mut Lifter, table: &Table) -> Flow {
         let key = self.peek(lifter, 0);
         let work = work::of_switch(table.cases.len());

@@ -22,8 +22,8 @@ impl OpGroup<'_> {
         self.fall_through()
     }
 
-    /// Translates any kind of wait: stores the thread's intent and yields. Operands that fail the inline tests are
-    /// delegated to the interpreter.
+    /// Translates any kind of wait: stores what the thread waits for as its [`Intent`], and yields. Operands that fail
+    /// the inline tests are delegated to the interpreter.
     pub(super) fn wait(self, lifter: &mut Lifter, op: Op) -> Flow {
         let (kind, pops, count) = match op {
             Op::Wait => (Yield::Seconds, 1, 0),
@@ -81,6 +81,8 @@ impl OpGroup<'_> {
         ])
     }
 
+    /// Translates `notify`. If the operands are an object and a string, it calls the helper that delivers the event.
+    /// Otherwise the interpreter's code reports the error.
     pub(super) fn notify(self, lifter: &mut Lifter) -> Flow {
         let values = self.shape.above_marker().expect("analysis has found it");
         let mut cases = Cases::new(lifter);

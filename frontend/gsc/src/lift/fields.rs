@@ -22,7 +22,8 @@ fn may_have_struct(object: Selector) -> bool {
 }
 
 impl OpGroup<'_> {
-    /// Returns the value whose field is used, or as `Err` the heap index of a global struct.
+    /// Returns the value whose field an instruction uses: `self` or the top operand. For `level` and `anim`, which are
+    /// known at compile time, it returns their heap index as `Err`; that is no failure.
     fn owner(self, lifter: &mut Lifter, object: Selector) -> Result<View, u32> {
         match object {
             Selector::Global(object) => Err(object),
@@ -39,7 +40,9 @@ impl OpGroup<'_> {
         }
     }
 
-    /// Returns the table entry of the selected object that a site's hint points to. The caller must still test its key.
+    /// Emits the inline cache look-up for a field of the selected object, and returns the table entry at the cached
+    /// index. The caller must still test its key. `site` is the index of the link words with the field's name and that
+    /// cache. If `writes` is set, a removed entity fails the tests.
     pub(super) fn hinted_entry(
         self,
         lifter: &mut Lifter,
@@ -52,7 +55,8 @@ impl OpGroup<'_> {
         self.memory.hinted_entry(lifter, tests, object, site, writes)
     }
 
-    /// Calls a helper that chooses an object and uses a field of it, and that pops so many operands.
+    /// Calls a helper that chooses an object and uses a field of it, and that pops so many operands. `site` is the
+    /// index of the link word with the field's name.
     fn call_for_field(
         self,
         lifter: &mut Lifter,
@@ -65,6 +69,9 @@ impl OpGroup<'_> {
         self.call_helper(lifter, helper, &[access], pops, 0);
     }
 
+    /// Translates the read of a field of `object`. The fast paths use an inline cache, for a field in the machine or in
+    /// the host's struct, and a helper does the rest. `site` is the index of the link words with the field's name and
+    /// that cache. `is_borrowed` says that the value will be consumed without being kept.
     pub(super) fn read_field(
         self,
         lifter: &mut Lifter,
@@ -123,11 +130,16 @@ impl OpGroup<'_> {
         cases.or_call(lifter, self, pops, 1, call)
     }
 
+    /// Translates the removal of a field of `object`, as a call of a helper. `site` is the index of the link word with
+    /// the field's name.
     pub(super) fn clear_field(self, lifter: &mut Lifter, object: Selector, site: u32) -> Flow {
         self.call_for_field(lifter, HelperId::ClearField, object, site, pops(object));
         self.fall_through()
     }
 
+    /// Translates a store to a field of `object`. The fast paths use an inline cache, for a field in the machine or in
+    /// the host's struct, and helpers do the rest. `site` is the index of the link words with the field's name and that
+    /// cache.
     pub(super) fn store_field(self, lifter: &mut Lifter, object: Selector, site: u32) -> Flow {
         let pops = pops(object) + 1;
         let value = self.peek(lifter, pops - 1);

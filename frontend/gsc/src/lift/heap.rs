@@ -70,12 +70,14 @@ pub(super) struct TableEntryAt {
     name: Value,
 }
 
-/// Returns a place that is read only where it is needed, since it is not worth a register throughout a loop.
+/// Returns a place whose loads stay where they are emitted, and are not hoisted out of a loop, since the value is not
+/// worth a register throughout it.
 fn guarded_place(region: Region, base: Value, offset: usize) -> Place {
     Place::new(region, base, offset).guarded()
 }
 
-/// Returns the address of a function's [`Route`].
+/// Returns the address of a function's [`Route`]. That record says where its calls go, and where its module's link
+/// words are.
 fn route_of(lifter: &mut Lifter, function: Value) -> Value {
     let routes = lifter.context_address(in_world!(routes_address));
     lifter.element(routes, function, size_of::<Route>())
@@ -86,11 +88,13 @@ fn records(lifter: &mut Lifter, offset: usize) -> Value {
     lifter.load_as(Place::new(RECORDS, Function::CONTEXT, offset), Type::I64)
 }
 
+/// Returns the address of the record of the object with this handle.
 fn object_at(lifter: &mut Lifter, object: Value) -> Value {
     let objects = records(lifter, in_world!(heap.objects.address));
     lifter.element(objects, object, size_of::<Object>())
 }
 
+/// Returns the address of the record of the array with this handle.
 fn array_at(lifter: &mut Lifter, array: Value) -> ArrayAt {
     let arrays = records(lifter, in_world!(heap.arrays.address));
     ArrayAt(lifter.element(arrays, array, size_of::<Array>()))
@@ -105,6 +109,8 @@ fn handle_or_nothing(lifter: &mut Lifter, value: View, tag: Tag) -> Value {
 }
 
 impl Memory {
+    /// Emits the code that finds the frame's slots and the module's link words, at the start of the function being
+    /// compiled.
     pub(super) fn new(lifter: &mut Lifter) -> Self {
         let function = lifter.number_of(lifter.function());
         let route = route_of(lifter, function);
@@ -127,6 +133,7 @@ impl Memory {
         }
     }
 
+    /// Returns the memory slot with this index in the frame. Slot 0 is `self`, and the locals follow.
     pub(super) fn local(self, slot: usize) -> Cell {
         Cell(Place { offset: self.frame.offset + (slot * size_of::<Slot>()) as i32, ..self.frame })
     }
@@ -137,6 +144,7 @@ impl Memory {
         self.local(local.expect("analysis has seen to it").get().into()).store(lifter, value);
     }
 
+    /// Returns the memory slot of the global variable `game`.
     pub(super) fn game() -> Cell {
         Cell(guarded_place(VALUES, Function::CONTEXT, in_world!(game)))
     }
@@ -160,8 +168,8 @@ impl Memory {
         Cell(guarded_place(VALUES, lifter.element(Function::CONTEXT, offset, 1), 0))
     }
 
-    /// Reads an intermediate element of a chain, such as `a[i]` in `a[i][j] = x`. Only its tag and its first word are
-    /// read.
+    /// Reads an intermediate element of an assignment's target, such as `a[i]` in `a[i][j] = x`. Only its tag and its
+    /// first word are read.
     pub(super) fn inner(
         lifter: &mut Lifter,
         tests: &mut Tests,
@@ -197,16 +205,19 @@ impl Memory {
         Some(View::of(tag, word))
     }
 
+    /// Returns the place of the count of backward jumps that are left before a loop is taken to be infinite.
     pub(super) fn jumps_left() -> Place {
         Place::new(GUARD, Function::CONTEXT, in_world!(jumps_left))
     }
 
-    /// Loads the module's link word of this number.
+    /// Loads one of the module's link words: the table entries in which the linker has put its strings, imports and
+    /// animation trees.
     pub(super) fn link(self, lifter: &mut Lifter, word: u32) -> Value {
         lifter.load(guarded_place(LINKS, self.links, word as usize * size_of::<u32>()))
     }
 
-    /// Returns an operand with this tag, whose word is the module's link word of this number.
+    /// Returns an operand with this tag, whose word is the module's link word (a table entry that the linker fills in)
+    /// of this number.
     pub(super) fn linked(self, lifter: &mut Lifter, tag: Tag, word: u32) -> Operand {
         Operand::at(lifter, tag, guarded_place(LINKS, self.links, word as usize * size_of::<u32>()))
     }
@@ -224,7 +235,8 @@ impl Memory {
         lifter.load(guarded_place(ROUTES, route, offset_of!(Route, target)))
     }
 
-    /// Emits code that marks a value as no longer exclusive if it is an array. A borrowed read needs none.
+    /// Emits code that marks a value as possibly shared if it is an array, so that the next write checks whether it
+    /// needs a copy. It emits nothing if `is_borrowed` says that the value will be consumed without being kept.
     pub(super) fn share_unless(self, lifter: &mut Lifter, is_borrowed: bool, value: View) {
         if !is_borrowed && value.types.has(Tag::Array) {
             let array = handle_or_nothing(lifter, value, Tag::Array);
@@ -234,7 +246,8 @@ impl Memory {
         }
     }
 
-    /// Reads a field, an element or `game`.
+    /// Loads the field, the element or `game` in the memory slot `cell`. An array is marked as possibly shared, unless
+    /// `is_borrowed`.
     pub(super) fn read(self, lifter: &mut Lifter, cell: Cell, is_borrowed: bool) -> Operand {
         let value = cell.view(Types::ANY).loaded(lifter);
         self.share_unless(lifter, is_borrowed, value.view(cell, Types::ANY));
@@ -254,8 +267,9 @@ impl Memory {
         lifter.binary(BinaryOp::And, is_defined, is_there)
     }
 
-    /// Returns the table entry at which a site last found its field, after testing that the object has one at that
-    /// index. If `writes` is set, the test also fails for a removed entity.
+    /// Returns the table entry at the index where an instruction last found its field, after testing that `object` has
+    /// one at that index. `site` is the index of the link words with the field's name and that cached index. If
+    /// `writes` is set, the test also fails for a removed entity.
     pub(super) fn hinted_entry(
         self,
         lifter: &mut Lifter,
@@ -286,6 +300,7 @@ impl Memory {
         lifter.load(Place::new(Region::FIXED, Function::CONTEXT, offset))
     }
 
+    /// Loads the game's time in milliseconds, which `gettime` returns.
     pub(super) fn milliseconds(lifter: &mut Lifter) -> Value {
         lifter.load(guarded_place(Region::CONTEXT, Function::CONTEXT, in_world!(milliseconds)))
     }
@@ -302,14 +317,15 @@ impl Memory {
 }
 
 impl TableEntryAt {
-    /// Tests that the table entry is the site's field and that the machine stores it, and returns the field's slot.
+    /// Tests that the table entry is the field that the instruction names and that the machine stores it, and returns
+    /// the field's slot.
     pub(super) fn stored(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Cell> {
         let is_right = lifter.compare(Comparison::Eq, self.key, self.name);
         tests.require(lifter, is_right).map(|()| Cell(guarded_place(VALUES, self.address, 0)))
     }
 
-    /// Tests that the table entry is the site's field and that it is in the host's struct. Returns the field's tag and
-    /// the places of its axes. For an int or a float, the three places are the same.
+    /// Tests that the table entry is the field that the instruction names and that it is in the host's struct. Returns
+    /// the field's tag and the places of its axes. For an int or a float, the three places are the same.
     pub(super) fn in_struct(
         self,
         lifter: &mut Lifter,
@@ -329,15 +345,18 @@ impl TableEntryAt {
 }
 
 impl ArrayAt {
+    /// Returns the place of the flag that is 1 if the array is known to have a single reference, and so can be written
+    /// in place.
     pub(super) fn exclusive(self) -> Place {
         guarded_place(SHARING, self.0, offset_of!(Array, is_exclusive))
     }
 
+    /// Loads the array's number of elements.
     pub(super) fn size(self, lifter: &mut Lifter) -> Value {
         lifter.load(guarded_place(RECORDS, self.0, offset_of!(Array, contents.size)))
     }
 
-    /// Loads the array's size if it is packed, and otherwise 0.
+    /// Loads the array's size if its keys were added in the order 0, 1, 2 and so on, and otherwise 0.
     pub(super) fn packed(self, lifter: &mut Lifter) -> Value {
         lifter.load(guarded_place(RECORDS, self.0, offset_of!(Array, contents.packed)))
     }

@@ -28,7 +28,8 @@ pub(super) enum Heat {
     Cold,
 }
 
-/// Returns the heat of the function at `index` in a module.
+/// Guesses from its code how often the function at `index` in a module runs, which decides how much of it is compiled
+/// inline.
 pub(super) fn of(part: &Part, index: u32) -> Heat {
     let body = &part.script.functions[index as usize];
     let jumps = body.ops.iter().filter(|op| matches!(op, Op::Jump(_) | Op::Branch { .. })).count();
@@ -49,7 +50,7 @@ fn is_set_up(body: &Body) -> bool {
 }
 
 /// Returns whether a function is small, calls neither the host nor another module, and has a loop that waits and
-/// [computes]. Such a thread spends its turns in its own code.
+/// [computes]. Such a thread spends its time in its own code.
 fn is_computing_thread(part: &Part, body: &Body) -> bool {
     let context = FunctionContext { part, body, has_own_builtins: true, speculation: None };
     let calls_elsewhere = |&op: &Op| matches!(op, Op::Call(_)) && calls_out(context, op);

@@ -11,9 +11,9 @@ use crate::machine::HelperId;
 use crate::slot::Tag;
 
 impl OpGroup<'_> {
-    /// Translates a call of one of the VM's own builtins, whose `arguments` are on top of the stack and which pops
-    /// `pops` slots. If `may_be_replaced` is set, the inline cases first test that the host has not replaced it. If it
-    /// has, the helper calls the host.
+    /// Translates a call of a builtin that the VM implements itself, or an opcode that acts like one, whose `arguments`
+    /// are on top of the stack and which pops `pops` slots. If `may_be_replaced` is set, the inline cases first test
+    /// that the host has not replaced it. If it has, the helper calls the host.
     pub(super) fn intrinsic(
         self,
         lifter: &mut Lifter,
@@ -116,6 +116,7 @@ impl OpGroup<'_> {
     }
 }
 
+/// Returns whether [`OpGroup::inline`] has a fast path for a builtin.
 fn has_inline_code(builtin: Builtin) -> bool {
     use Builtin::{
         Abs, Distance, DistanceSquared, Dot, FirstKey, FlatDistance, FlatDistanceSquared, Float,
@@ -193,12 +194,14 @@ fn float(
     Some(if takes_root { lifter.unary(UnaryOp::FSqrt, float) } else { float })
 }
 
+/// Emits the dot product of two lists of floats, summed from the left. Returns `None` if they are empty.
 fn dot(lifter: &mut Lifter, a: &[Value], b: &[Value]) -> Option<Value> {
     let products: Vec<_> =
         a.iter().zip(b).map(|(&a, &b)| lifter.binary(BinaryOp::FMul, a, b)).collect();
     products.into_iter().reduce(|sum, product| lifter.binary(BinaryOp::FAdd, sum, product))
 }
 
+/// Emits the absolute value of a float, by clearing its sign bit.
 pub(super) fn absolute(lifter: &mut Lifter, float: Value) -> Value {
     let bits = lifter.unary(UnaryOp::ToBits, float);
     let unsigned = lifter.binary_const(BinaryOp::And, bits, i32::MAX.into());

@@ -112,7 +112,9 @@ fn lift_small(part: &Part, index: u32, options: LiftOptions) -> Result<Function,
     lift_bodies(&BTreeMap::from([(index, own)]), index, Heat::Warm, options)
 }
 
-/// Lifts a function with as much inline code as its heat deserves.
+/// Lifts the function at `index` with as much inline code as it deserves: it is treated as hot, unless `options` ask
+/// for compact code, in which case [`heat::of`] guesses how often it runs. `bodies` has that function, and those that
+/// it may inline.
 fn lift_fast(
     part: &Part,
     mut bodies: BTreeMap<u32, Analysed<'_>>,
@@ -185,8 +187,9 @@ impl Dialect for Translator<'_> {
         self.bodies[&function].context().body.ops.iter().all(|op| !matches!(op, Op::EndOn))
     }
 
-    /// Returns the condition for entering at `position`: that the slots have the types which the code relies on. Only
-    /// code with feedback has one, since the interpreter does not keep to the narrowed types.
+    /// Returns the run-time test for entering native code at `position`: that the frame's slots have the types which
+    /// the code relies on. Code without type feedback needs no test, and gives `None`. Code with feedback does, because
+    /// the interpreter may have put other types in those slots.
     fn entry_condition(&self, lifter: &mut Lifter, position: u32) -> Option<Value> {
         let own = &self.bodies[&lifter.function()];
         own.speculation.as_ref()?;

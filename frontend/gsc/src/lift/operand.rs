@@ -41,6 +41,7 @@ pub(super) struct View {
 #[derive(Clone, Copy)]
 pub(super) struct Cell(pub(super) Place);
 
+/// Returns an SSA constant for a float.
 pub(super) fn float(builder: &mut Builder, float: f32) -> Value {
     builder.constant(float.to_bits(), Type::F32)
 }
@@ -119,6 +120,7 @@ impl Operand {
         Self([tag, x, y, z].map(Word::Value))
     }
 
+    /// Returns an operand for a constant with this tag and first word. Undefined and a call's marker have no word.
     pub(super) fn constant(builder: &mut Builder, tag: Tag, word: u32) -> Self {
         let word = builder.constant(word, if tag == Tag::Float { Type::F32 } else { Type::I32 });
         let mut operand = Self::of(builder, tag, word);
@@ -128,6 +130,7 @@ impl Operand {
         operand
     }
 
+    /// Returns an operand for a vector with these three axes.
     pub(super) fn vector(builder: &mut Builder, [x, y, z]: [Value; 3]) -> Self {
         Self([builder.word(Tag::Vector as u32), x, y, z].map(Word::Value))
     }
@@ -139,10 +142,12 @@ impl Operand {
 }
 
 impl Cell {
+    /// Returns the place of one 32-bit word of the slot: 0 is the tag, and 1 to 3 are the value.
     pub(super) fn word(self, index: usize) -> Place {
         Place { offset: self.0.offset + index as i32 * 4, ..self.0 }
     }
 
+    /// Returns a view of the value in this slot, which is taken to have one of `types`.
     pub(super) fn view(self, types: Types) -> View {
         Operand([Word::InSlot; 4]).view(self, types)
     }
@@ -179,6 +184,7 @@ impl View {
             .find(|&tag| self.types == tag.into())
     }
 
+    /// Returns the value's tag as an SSA value, which is a constant if [`Self::known_tag`] knows it.
     pub(super) fn tag(self, builder: &mut Builder) -> Value {
         match self.known_tag() {
             Some(tag) => builder.word(tag as u32),
@@ -186,6 +192,7 @@ impl View {
         }
     }
 
+    /// Returns the value's first word as an `i32`: an int, a float's bits or a handle.
     pub(super) fn word(self, builder: &mut Builder) -> Value {
         self.words[1].read(builder, Type::I32)
     }

@@ -17,6 +17,7 @@ type Pair = [View; 2];
 type Comparer = fn(&mut Lifter, &mut Tests, Binary, Pair) -> Option<Value>;
 
 impl OpGroup<'_> {
+    /// Translates a unary operator, with inline code for its common operand types and a helper for the rest.
     pub(super) fn unary(self, lifter: &mut Lifter, operator: Unary) -> Flow {
         let value = self.peek(lifter, 0);
         let mut cases = Cases::new(lifter);
@@ -51,6 +52,8 @@ impl OpGroup<'_> {
         cases.or_delegate(lifter, self, 1, 1)
     }
 
+    /// Translates a binary operator, with inline code for the ints, floats and vectors that its operands may be, and a
+    /// helper for the rest.
     pub(super) fn binary(self, lifter: &mut Lifter, operator: Binary) -> Flow {
         let pair = [self.peek(lifter, 1), self.peek(lifter, 0)];
         let (on_ints, on_floats) = match operator {
@@ -166,10 +169,12 @@ impl OpGroup<'_> {
     }
 }
 
+/// Returns whether either operand may be a float.
 fn has_float([left, right]: Pair) -> bool {
     (left.types | right.types).has(Tag::Float)
 }
 
+/// Tests that both operands have this tag, and returns their first words. Returns `None` if they never can.
 fn require_both(
     lifter: &mut Lifter,
     tests: &mut Tests,
@@ -182,6 +187,7 @@ fn require_both(
     Some([left.require(lifter, tests, tag)?, right.require(lifter, tests, tag)?])
 }
 
+/// Tests that both operands are numbers, and returns them as floats. Returns `None` if they never can be.
 fn as_numbers(lifter: &mut Lifter, tests: &mut Tests, [left, right]: Pair) -> Option<[Value; 2]> {
     if !right.types.meets(Types::NUMBER) {
         return None;

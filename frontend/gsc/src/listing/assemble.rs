@@ -10,6 +10,7 @@ use crate::container::Case;
 use crate::container::write::{Export, FilePlan, FixupKey, ImportKey, Piece, Pooled, Site};
 use crate::opcode::{Layout, Opcode};
 
+/// The state of assembling one listing: the plan of the file so far, and the references that are still unresolved.
 #[derive(Default)]
 struct Assembler {
     plan: FilePlan,
@@ -28,6 +29,7 @@ struct Assembler {
     locals: Names,
 }
 
+/// Assembles the lines of a listing, and returns the bytes of the compiled module.
 pub(crate) fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>, SyntaxError> {
     let mut assembler = Assembler { items: (0, limits.items), ..Assembler::default() };
     for line in &mut *lines {
@@ -64,6 +66,7 @@ pub(crate) fn assemble(lines: &mut [Line], limits: LoadLimits) -> Result<Vec<u8>
     plan.write().map_err(|(line, cause)| SyntaxError::new(line.unwrap_or(last), cause))
 }
 
+/// Reads a reference to a label, to be resolved later.
 fn label(line: &mut Line) -> Result<Target, SyntaxError> {
     Ok(Target::Label(line.text("a label")?, line.position()))
 }
@@ -74,6 +77,7 @@ fn attribute<T: TryFrom<i64>>(line: &mut Line, key: &str, default: T) -> Result<
 }
 
 impl Assembler {
+    /// Reads a line that is a directive, and not an instruction.
     fn directive(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         if line.keyword(".function") {
             self.function(line)?;
@@ -97,7 +101,7 @@ impl Assembler {
         Ok(())
     }
 
-    /// Reads the directive `.site`: a site that a table lists, and that no instruction uses.
+    /// Reads the directive `.site`: an offset in the code that a table lists, and that no instruction uses.
     fn site(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         let distance = line.bits("a distance in bytes")?;
         let site = if line.keyword("import") {
@@ -154,6 +158,8 @@ impl Assembler {
         Ok(())
     }
 
+    /// Reads the rest of the directive `.function`, and adds the export. It starts at the next instruction, unless
+    /// `start=` names a label.
     fn function(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         let mut export = Export {
             name: self.pooled(line, "a name")?,
@@ -178,6 +184,7 @@ impl Assembler {
         }
     }
 
+    /// Counts one instruction or switch case, and fails if that is over the limit.
     fn count_item(&mut self, line: &Line) -> Result<(), SyntaxError> {
         let (count, most) = self.items;
         if count == most {
@@ -209,10 +216,13 @@ impl Assembler {
         Ok(text)
     }
 
+    /// Reads a string operand with its optional `kind=`, whose default depends on the opcode's `layout`.
     fn string(&mut self, line: &mut Line, layout: Layout) -> Result<FixupKey, SyntaxError> {
         Ok((self.text(line, "a string")?, attribute(line, "kind", usual_kind(layout))?))
     }
 
+    /// Reads an import: a name, a count of arguments, and an optional `in=` and `flags=`. The default flags are those
+    /// for `opcode`. Returns the import's key, and its namespace and name as strings of the pool.
     fn import(
         &mut self,
         line: &mut Line,
@@ -226,12 +236,14 @@ impl Assembler {
         Ok(((namespace.text.clone(), name.text.clone(), arguments, flags), [namespace, name]))
     }
 
+    /// Reads a jump's label, and appends a distance of `size` bytes that is filled in later.
     fn target(&mut self, line: &mut Line, size: u32) -> Result<(), SyntaxError> {
         self.jumps.push((self.plan.code.len(), label(line)?));
         self.plan.code.push(Piece::Target(size, 0, line.position()));
         Ok(())
     }
 
+    /// Reads the cases of the directive `.table`, and appends the switch table.
     fn table(&mut self, line: &mut Line) -> Result<(), SyntaxError> {
         self.plan.code.push(Piece::Align(4));
         self.mark();
@@ -255,6 +267,7 @@ impl Assembler {
         Ok(())
     }
 
+    /// Reads the operand of `opcode`, and appends the instruction.
     fn instruction(&mut self, line: &mut Line, opcode: Opcode) -> Result<(), SyntaxError> {
         self.mark();
         self.count_item(line)?;
@@ -319,6 +332,7 @@ impl Assembler {
             .collect())
     }
 
+    /// Reads a local, by name or as `#number`, and returns the number that encodes it.
     fn local(&self, line: &mut Line) -> Result<u32, SyntaxError> {
         match line.index() {
             Some(number @ 0..=255) => Ok(number),

@@ -7,6 +7,7 @@ use scriptlift_common::LoadError;
 use crate::container::{Container, Instruction, Operand, Table, Walker};
 use crate::opcode::Opcode;
 
+/// A stretch of the code that a listing prints as one unit.
 pub(super) enum Item<'a> {
     Instruction(Instruction<'a>),
     Table(Table),
@@ -15,6 +16,7 @@ pub(super) enum Item<'a> {
 }
 
 impl Item<'_> {
+    /// Returns the file offset after the item.
     pub(super) fn end(&self) -> u32 {
         match self {
             Self::Instruction(Instruction { end, .. })
@@ -23,6 +25,7 @@ impl Item<'_> {
         }
     }
 
+    /// Returns the file offsets that the item refers to, which need labels.
     pub(super) fn targets(&self) -> Vec<u32> {
         match self {
             Self::Instruction(Instruction { operand: Operand::Target(target), .. }) => {

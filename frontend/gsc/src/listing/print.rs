@@ -15,6 +15,7 @@ use crate::opcode::Layout;
 
 const DECODED: &str = "an item has been decoded before";
 
+/// Formats the parts of one module as lines of a listing.
 struct Printer<'c, 'a> {
     container: &'c Container<'a>,
     pool: Pool,
@@ -134,6 +135,7 @@ impl Printer<'_, '_> {
         }
     }
 
+    /// Formats the directive `.function` for an export. Attributes that are 0 are left out.
     fn export(&self, export: &Export<'_>) -> String {
         let attributes = [
             ("params", export.parameters.into()),
@@ -147,6 +149,8 @@ impl Printer<'_, '_> {
         format!(".function {}{}", self.pooled(export.name), attributes.collect::<String>())
     }
 
+    /// Formats the string operand whose table entry has the index `fixup`, with its `kind=` if that is unusual for the
+    /// opcode's `layout`.
     fn string(&self, fixup: u32, layout: Layout) -> String {
         let fixup = &self.container.fixups[fixup as usize];
         let text = match usual_kind(layout) {
@@ -164,6 +168,7 @@ impl Printer<'_, '_> {
         name.map_or_else(|| format!("#{number}"), |name| Name(name).to_string())
     }
 
+    /// Formats an instruction. A prologue also sets the names by which later instructions show locals.
     fn instruction(&mut self, instruction: &Instruction<'_>) -> String {
         let opcode = instruction.opcode;
         let layout = instruction.opcode.layout();
@@ -208,6 +213,7 @@ impl Printer<'_, '_> {
         format!("{} {operand}", opcode.mnemonic())
     }
 
+    /// Formats a switch table as a `.table` line.
     fn table(&self, table: &Table) -> String {
         let cases = table.cases.iter().map(|&(case, target)| {
             let key = match case {

@@ -27,7 +27,7 @@ enum Listed {
     Animation,
 }
 
-/// Returns the stray sites, in order of offset.
+/// Returns the offsets in the code that the file's tables list but that none of `items` uses, in ascending order.
 pub(super) fn strays<'i, 'a: 'i>(
     container: &Container<'a>,
     items: impl Iterator<Item = (&'i u32, &'i Item<'a>)>,
@@ -76,7 +76,8 @@ pub(super) fn strays<'i, 'a: 'i>(
     strays
 }
 
-/// Adds the sites that an item uses. An operand's site is found from the end of its instruction.
+/// Adds to `used` the file offsets at which `item`, which starts at `offset`, refers to an import, a string or an
+/// animation. An operand's offset is found from the end of its instruction.
 fn add_sites(used: &mut HashSet<(u32, Listed)>, offset: u32, item: &Item<'_>) {
     let end = item.end();
     match item {

@@ -45,13 +45,13 @@ pub(crate) enum Yield {
     Arguments,
     /// The thread waits for a notify whose arguments match the top `number` values of its stack.
     Match,
-    /// The thread has started the thread `number`, which has its turn first.
+    /// The thread has started the thread `number`, which runs first.
     Start,
 }
 
 impl World {
     /// Parks the running thread with a new status: moves its frames and slots out of the execution state. Returns the
-    /// turn with which it can be queued or registered.
+    /// [`Turn`] (its number and its current ticket) with which it can be queued or registered.
     #[inline(always)]
     pub(super) fn park(execution: &mut ExecutionState<Self>, status: Status) -> Turn {
         let (Self { threads, stack, heap, .. }, swap) = execution.with_swap();
@@ -62,7 +62,7 @@ impl World {
         turn
     }
 
-    /// Parks the running thread, and makes it wait for what its intent says.
+    /// Stops the running thread, and makes it wait for the time or the event that it has stored as its [`Intent`].
     #[inline(always)]
     pub(super) fn suspend(execution: &mut ExecutionState<Self>) {
         let Self { intent: Intent { kind, number, .. }, last_wait, .. } = execution.registers;

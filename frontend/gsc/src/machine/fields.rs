@@ -37,6 +37,8 @@ impl FieldAccess {
     const OPERAND: u32 = 6;
     const LOCAL: u32 = 7;
 
+    /// Encodes an access to a field of `object`. `site` is the index in the module of the link word with the field's
+    /// name.
     #[cfg(feature = "lift")]
     pub(crate) fn new(object: Selector, site: u32) -> Self {
         let object = match object {
@@ -47,15 +49,18 @@ impl FieldAccess {
         Self(site << Self::OBJECT_BITS | object)
     }
 
+    /// Encodes an access to the local in this slot of the frame.
     #[cfg(feature = "lift")]
     pub(crate) fn of_local(slot: u8) -> Self {
         Self(u32::from(slot) << Self::OBJECT_BITS | Self::LOCAL)
     }
 
+    /// Returns the low bits: `THIS`, `OPERAND`, `LOCAL`, or the heap index of a global struct.
     fn kind(self) -> u32 {
         self.0 & ((1 << Self::OBJECT_BITS) - 1)
     }
 
+    /// Returns the high bits: the index of the link word with the field's name, or a local's slot.
     pub(super) fn site(self) -> u32 {
         self.0 >> Self::OBJECT_BITS
     }
@@ -65,6 +70,7 @@ impl FieldAccess {
         (self.kind() == Self::LOCAL).then(|| self.site())
     }
 
+    /// Returns which object has the field. The access must not be to a local.
     pub(super) fn object(self) -> Selector {
         match self.kind() {
             Self::THIS => Selector::This,
@@ -96,11 +102,13 @@ pub(crate) struct HostFields {
 }
 
 impl HostFields {
+    /// Returns the number of the accessor that the host has bound to the field `name`, a string's handle, if any.
     #[inline(always)]
     pub(crate) fn accessor(&self, name: u32) -> Option<u32> {
         *self.accessors.get(name as usize)?
     }
 
+    /// Binds the field `name`, a string's handle, to `accessor`, which must be the next unused number.
     pub(crate) fn bind(&mut self, name: u32, accessor: u32) {
         self.accessors.resize(self.accessors.len().max(name as usize + 1), None);
         self.accessors[name as usize] = Some(accessor);
@@ -158,7 +166,8 @@ impl World {
         }
     }
 
-    /// Finds the field that the site at link word `site` names. It tries the site's hint first, which usually holds.
+    /// Finds where an object keeps a field. `site` is the index of two link words: the field's name, and the index at
+    /// which it was last found. That cached index is tried first, and usually holds.
     #[inline(always)]
     pub(crate) fn locate_at_site(&mut self, object: u32, site: u32) -> Location {
         let name = self.links[site as usize];
@@ -170,7 +179,8 @@ impl World {
         }
     }
 
-    /// Finds the field of a site whose hint has missed, and leaves a new hint.
+    /// Finds a field by its name after the inline cache has missed, and updates the cache. `site` is the index of two
+    /// link words: the name, and the cached index.
     #[inline(always)]
     fn locate_and_hint(&mut self, object: u32, site: u32) -> Location {
         let location = self.locate_field(object, self.links[site as usize]);

@@ -76,6 +76,7 @@ impl<H> State<H> {
         }
     }
 
+    /// Collects garbage if that is due, and requests that the thread be killed if the heap is still past its limit.
     #[inline(always)]
     pub(super) fn collect_if_due(&mut self) -> Done {
         let (execution, limits) = self.core.execution_and_limits();
@@ -108,6 +109,8 @@ impl<H> State<H> {
         self.finish_instruction(done)
     }
 
+    /// Replaces the top two operands by the result of a binary operator, for native code. An error is the side exit to
+    /// take.
     #[inline(always)]
     fn binary(&mut self, operator: Binary) -> Result<(), ExitReason> {
         let done = self.apply(operator);
@@ -133,8 +136,8 @@ impl<H> State<H> {
         self.finish_instruction(done)
     }
 
-    /// Finishes a chain that stores an element of an exclusive array, and pops its `count` operands. The lowest two are
-    /// the value, and a key that is known to be valid.
+    /// Finishes an assignment to an element of `array`, which has a single reference, and pops its `count` operands.
+    /// The lowest two are the value, and a key that is known to be valid.
     #[inline(always)]
     fn put(&mut self, array: u32, count: u32) -> Result<(), ExitReason> {
         let (operands, first) = self.operands(count);
@@ -146,8 +149,8 @@ impl<H> State<H> {
         self.finish_instruction(done)
     }
 
-    /// Finishes a chain of `length` instructions that adds `step` to an element of an exclusive array, and pops its
-    /// `count` operands. The lowest is a key that is known to be valid.
+    /// Finishes the `length` instructions that add `step` to an element of `array`, which has a single reference, and
+    /// pops its `count` operands. The lowest is a key that is known to be valid.
     #[inline(always)]
     fn step_element(
         &mut self,
@@ -185,7 +188,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Carries out a chain that stores an element of the array in a local or a field.
+    /// Executes `holder[key] = value` for native code, where `holder` is a local or a field. Anything but a valid key
+    /// into an unshared array is left to the interpreter's code.
     #[inline(always)]
     fn store_element(&mut self, holder: FieldAccess) -> Result<(), ExitReason> {
         let (held, length) = match holder.local() {
@@ -232,8 +236,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Returns the object that an access chooses, and the index of its site among all the link words. The object is
-    /// `NOTHING` if the chosen value is not an object.
+    /// Returns the object whose field `access` names, and the index among all the link words of the one with the
+    /// field's name. The object is `NOTHING` if the chosen value is not an object.
     #[inline(always)]
     fn choose(&self, access: FieldAccess) -> (u32, u32) {
         let frame = self.core.top();
@@ -266,17 +270,20 @@ impl<H> State<H> {
         outcome.ok()
     }
 
+    /// Pushes a field whose value may be kept, so an array is marked as possibly shared.
     #[inline(always)]
     fn read_shared_field(&mut self, access: FieldAccess) -> Result<(), ExitReason> {
         self.read_field(access, false)
     }
 
+    /// Pushes a field whose value will be consumed without being kept, so an array stays unshared.
     #[inline(always)]
     fn read_borrowed_field(&mut self, access: FieldAccess) -> Result<(), ExitReason> {
         self.read_field(access, true)
     }
 
-    /// Chooses an object and reads its field.
+    /// Pushes the field that `access` names, for native code, after popping its object if that is an operand. An array
+    /// is marked as possibly shared, unless `is_borrowed`. Errors are left to the interpreter's code.
     #[inline(always)]
     fn read_field(&mut self, access: FieldAccess, is_borrowed: bool) -> Result<(), ExitReason> {
         let (object, site) = self.choose(access);
@@ -303,7 +310,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Reads a bound field into the slot `first`, which becomes the top.
+    /// Reads an entity's field through the host's accessor with the number `accessor`, into the stack slot `first`,
+    /// which becomes the top. `site` is the index of the link word with the field's name, for errors.
     #[inline(never)]
     fn read_bound_field(
         &mut self,
@@ -334,7 +342,8 @@ impl<H> State<H> {
         self.write_field(access, access.pops(), Slot::UNDEFINED, 2)
     }
 
-    /// Carries out a chain of `length` instructions that writes `value` to a field and pops `pops` operands.
+    /// Writes `value` to the field that `access` names, and pops `pops` operands. If the write is an error that only
+    /// the interpreter's code reports, that runs the `length` instructions of the assignment instead.
     #[inline(always)]
     fn write_field(
         &mut self,
@@ -369,7 +378,7 @@ impl<H> State<H> {
         self.finish_instruction(done)
     }
 
-    /// Runs one of the VM's own builtins with `count` arguments, and replaces `pops` slots by its result.
+    /// Runs a builtin that the VM implements itself, with `count` arguments, and replaces `pops` slots by its result.
     #[inline(always)]
     fn intrinsic(&mut self, builtin: Builtin, count: u32, pops: u32) -> Result<(), ExitReason> {
         if self.world().is_replaced[builtin as usize] != 0 {
@@ -379,6 +388,8 @@ impl<H> State<H> {
         self.finish_instruction(done)
     }
 
+    /// Executes `endon` for native code: pops an object and an event, and makes the top frame end on that notify. Wrong
+    /// types are left to the interpreter's code.
     #[inline(always)]
     fn end_on(&mut self) -> Result<(), ExitReason> {
         let (operands, first) = self.operands(2);
@@ -393,13 +404,14 @@ impl<H> State<H> {
         self.finish_instruction(done)
     }
 
+    /// Pushes a new empty array, for native code.
     #[inline(always)]
     fn empty_array(&mut self) -> Result<(), ExitReason> {
         let done = self.in_frame(|exec| exec.empty_array());
         self.finish_instruction(done)
     }
 
-    /// Starts a thread of the function that a link word names.
+    /// Starts a thread of the function that the module's link word with the index `import` names.
     #[inline(always)]
     fn spawn(&mut self, import: u32, is_method: bool) -> Result<(), ExitReason> {
         // Only the lifter looks at the number of arguments.
@@ -437,6 +449,8 @@ impl<H> State<H> {
         self.fail_method(word - BUILTIN, base, kind)
     }
 
+    /// Reports that the receiver of the method `builtin`, in the stack slot `base`, is not a live entity. The call's
+    /// result is undefined.
     #[cold]
     #[inline(never)]
     fn fail_method(&mut self, builtin: u32, base: u32, kind: FaultKind) -> Result<(), ExitReason> {

@@ -19,8 +19,9 @@ pub(crate) trait Hooks {
     fn recovery(&mut self, recorder: &Recorder, fault: Fault) -> Recovery;
     /// Reports an error that kills the running thread.
     fn fatal(&mut self, recorder: &Recorder, fault: Fault);
+    /// Passes the output of `print` or `println` to the host, if it has a callback for that.
     fn print(&mut self, recorder: &Recorder, text: &[u8]);
-    /// Asks the host for the value of the dvar whose name has this hash.
+    /// Asks the host for the value of the dvar (a named setting of the game) whose name has this hash.
     fn dvar(&mut self, recorder: &Recorder, name: u32) -> Option<Text>;
     /// Reads an entity's field through the accessor of this number.
     fn get_field(
@@ -52,6 +53,7 @@ type OnPrint<H> = dyn FnMut(&mut H, &[u8]) + Send;
 type OnDvar<H> = dyn FnMut(&mut H, u32) -> Option<Text> + Send;
 type OnUnset<H> = dyn FnMut(&mut H, u64, &[u8]) -> Value + Send;
 
+/// The callbacks that the host has set on a machine, apart from its builtins.
 pub(crate) struct Callbacks<H> {
     pub(crate) on_error: Option<Box<OnError<H>>>,
     pub(crate) on_fault: FaultPolicy<H, FaultKind>,

@@ -48,8 +48,8 @@ impl<H> State<H> {
         self.core.charge(work as usize).then_some(0)
     }
 
-    /// Stores the [given](World::given) value in an exclusive array, under a key that has been tested. It declines if
-    /// that could make a collection due.
+    /// Stores the [given](World::given) value in an array that has a single reference, under a key that has been
+    /// tested. It declines if that could make a collection due.
     #[inline(always)]
     pub(super) fn try_put(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
         let World { heap, given, .. } = self.world_mut();
@@ -81,7 +81,7 @@ impl<H> State<H> {
         (is_absent && self.callbacks.on_unset.is_none()).then_some(0)
     }
 
-    /// Makes a struct, unless a collection would be due or the work is past the budget.
+    /// Makes a struct, unless a collection would be due or its cost is past the run's budget.
     #[inline(always)]
     pub(super) fn try_new_struct(&mut self) -> Option<u32> {
         if !self.world().heap.has_allowance_for(RECORD_BYTES) {
@@ -91,7 +91,7 @@ impl<H> State<H> {
         Some(self.world_mut().heap.new_object(Life::Struct, 0).word)
     }
 
-    /// Makes an empty array, unless a collection would be due or the work is past the budget.
+    /// Makes an empty array, unless a collection would be due or its cost is past the run's budget.
     #[inline(always)]
     pub(super) fn try_new_array(&mut self) -> Option<u32> {
         if !self.world().heap.has_allowance_for(RECORD_BYTES) {

@@ -7,7 +7,8 @@ const MAX_SPARE_LISTS: usize = 64;
 /// The largest capacity of an empty list that is kept for a later tick.
 const MAX_SPARE_TURNS: usize = 1024;
 
-/// A thread's place in a run list. It is stale once the thread has another ticket.
+/// A thread's entry in the queue of one tick. It is stale once the thread's ticket, which changes each time that it
+/// stops waiting, differs from this one.
 #[derive(Clone, Copy)]
 pub(super) struct Turn {
     pub(super) thread: u32,
@@ -28,7 +29,7 @@ pub(super) struct RunLists {
 }
 
 impl RunLists {
-    /// Lists every turn in the order in which they will come, each with the number of ticks until then.
+    /// Lists every queued thread in the order in which they will run, each with the number of ticks until then.
     pub(super) fn in_order(&self) -> impl Iterator<Item = (Turn, u32)> {
         let due = self.current.iter().rev().chain(&self.back).map(|&turn| (turn, 0));
         let later = self.later.iter().map(|(tick, list)| ((tick - self.now) as u32, list));
@@ -36,6 +37,7 @@ impl RunLists {
         due.chain(lists.flat_map(|(ticks, list)| list.iter().rev().map(move |&turn| (turn, ticks))))
     }
 
+    /// Queues a thread to run first in the tick that is `ticks` ahead.
     #[inline(always)]
     pub(super) fn push_front(&mut self, ticks: u32, turn: Turn) {
         match ticks {
@@ -45,26 +47,30 @@ impl RunLists {
         }
     }
 
+    /// Queues a thread to run first in a tick that is at least two ahead.
     fn push_later(&mut self, ticks: u32, turn: Turn) {
         let list = self.later.entry(self.now + u64::from(ticks));
         list.or_insert_with(|| self.spare.pop().unwrap_or_default()).push(turn);
     }
 
+    /// Queues a thread to run last in this tick.
     pub(super) fn push_back(&mut self, turn: Turn) {
         self.back.push_back(turn);
     }
 
+    /// Takes the next thread that is due in this tick. Its ticket may be stale.
     #[inline(always)]
     pub(super) fn pop_front(&mut self) -> Option<Turn> {
         self.current.pop().or_else(|| self.pop_from_back())
     }
 
+    /// Takes the first of the threads that were added to the back of this tick's queue.
     #[inline(never)]
     fn pop_from_back(&mut self) -> Option<Turn> {
         self.back.pop_front()
     }
 
-    /// Starts the next tick. The turns that are left over from this one go to the back of the new tick's list.
+    /// Starts the next tick. The queued threads that are left over from this one go to the back of the new tick's list.
     pub(super) fn advance(&mut self) {
         for turn in self.current.drain(..) {
             self.back.push_front(turn);
@@ -79,6 +85,7 @@ impl RunLists {
         }
     }
 
+    /// Removes the queued threads for which `keeps` returns false, from every tick.
     pub(super) fn retain(&mut self, keeps: impl Fn(&Turn) -> bool) {
         self.current.retain(&keeps);
         self.back.retain(&keeps);

@@ -92,7 +92,7 @@ pub(crate) struct State<H> {
     pub(crate) call: ActiveHostCall,
     /// The memory for the next string that a host function builds.
     pub(crate) spare_text: TextBuffer,
-    /// The threads that are parked until a thread that they have started has had its turn, outermost first.
+    /// The threads that are parked until a thread that they have started has waited or ended, outermost first.
     starters: Vec<u32>,
     pub(crate) on_break: Binding<BreakFn<H>>,
     /// Whether a helper has ended the thread.
@@ -111,6 +111,7 @@ pub(crate) struct ActiveHostCall {
 }
 
 impl<H> State<H> {
+    /// Creates the state of a machine with no threads and nothing bound, under this VM's default limits.
     pub(crate) fn new(module: &Module<Program>, data: H) -> Self {
         let program = module.program().clone();
         let mut limits = Limits::default();
@@ -132,11 +133,13 @@ impl<H> State<H> {
         }
     }
 
+    /// Returns the part of the state that does not depend on the host's type.
     #[inline(always)]
     pub(crate) fn world(&self) -> &World {
         &self.core.registers
     }
 
+    /// Returns the part of the state that does not depend on the host's type, for writing.
     #[inline(always)]
     pub(crate) fn world_mut(&mut self) -> &mut World {
         &mut self.core.registers
@@ -182,7 +185,7 @@ impl<H> State<H> {
     }
 
     /// Returns whether the error policy or the budget has marked frames to end, and they can be unwound now because the
-    /// next instruction does not need F or R from the last.
+    /// next instruction does not use an object or a variable that the last has selected.
     #[inline(always)]
     fn must_unwind(&self) -> bool {
         let execution = &self.core;
@@ -231,6 +234,8 @@ impl<H> State<H> {
         (bound.function)(Call::of(self));
     }
 
+    /// Ends a call of a builtin that the host has not bound: pops the arguments, reports the error, and pushes
+    /// undefined.
     #[cold]
     #[inline(never)]
     fn call_unbound_builtin(&mut self) -> Done {
@@ -271,6 +276,8 @@ impl<H> State<H> {
         }
     }
 
+    /// Reports that errors and slow operations have used up the budget, and marks all the running thread's frames to
+    /// end.
     #[cold]
     #[inline(never)]
     fn kill_for_work(&mut self) {
@@ -353,7 +360,8 @@ impl<H> State<H> {
         if frames_to_keep == 0 { Err(Stop::Ended) } else { Ok(()) }
     }
 
-    /// Reports a fatal error of the running thread, and resets F and R. The caller must end the thread.
+    /// Reports a fatal error of the running thread, and clears the registers that hold the selected object and
+    /// variable. The caller must end the thread.
     #[cold]
     fn kill(&mut self, fatal: Fatal) -> Stop {
         let world = self.world_mut();

@@ -223,6 +223,8 @@ impl<H> State<H> {
         (Word("threads"), world.threads.live, Word("errors"), world.errors, outcome)
     }
 
+    /// Returns the name, the arguments and the receiver of the host call in progress, in the form that a recording
+    /// logs.
     pub(super) fn describe_host_call(&self) -> impl Describe {
         (Word(self.callee_name()), Each(|| self.arguments()), Word("on"), self.receiver())
     }
@@ -249,6 +251,7 @@ impl World {
         self.recorder.action(Action::AttachStruct, items);
     }
 
+    /// Tells the recorder of each word that is read from an entity's field in the host's struct.
     #[cold]
     pub(super) fn record_struct_read(&self, entity: u32, entry: &TableEntry<Slot>) {
         for (address, word) in entry.struct_words() {
@@ -256,6 +259,7 @@ impl World {
         }
     }
 
+    /// Tells the recorder of each word that a script has written to an entity's field in the host's struct.
     #[cold]
     pub(super) fn record_struct_write(&self, entity: u32, entry: &TableEntry<Slot>) {
         for (address, word) in entry.struct_words() {

@@ -250,6 +250,8 @@ fn bind_field(store: &mut Store<Player>, name: Rc<[u8]>) {
     );
 }
 
+/// Stands in during a replay for the host's callback for unset fields. It checks the entity's `number` and the field's
+/// `name` against the recording, and returns the recorded value.
 fn unset_field(player: &mut Player, number: u64, name: &[u8]) -> Value {
     player.expect_callback(Callback::UnsetField, (Word(name), Item::Id(number)));
     let mut answer = player.answer();
@@ -260,14 +262,18 @@ fn unset_field(player: &mut Player, number: u64, name: &[u8]) -> Value {
     }
 }
 
+/// Takes an object's handle from the items of a recorded event.
 fn take_object(items: &mut Items) -> Object {
     Object::from_bits(items.object())
 }
 
+/// Takes a function from the items of a recorded event.
 fn take_function(items: &mut Items) -> Function {
     Function(items.symbol())
 }
 
+/// Takes one script value from the items of a recorded event. A localised string, a hash or an animation is a keyword
+/// followed by more items.
 fn take_value(items: &mut Items) -> Value {
     let take_text = |items: &mut Items| Text::from(&items.text()[..]);
     match items.item() {

@@ -24,6 +24,7 @@ pub(crate) struct Route {
 }
 
 impl Route {
+    /// Returns the initial route of `function`, by which its calls reach the function itself.
     pub(crate) fn new(program: &Program, function: u32) -> Self {
         let routine = &program.functions[function as usize];
         Self { links: routine.links, admits: routine.variables, target: function }
@@ -31,18 +32,19 @@ impl Route {
 }
 
 impl World {
-    /// Returns the route that a function has once any bypass is over.
+    /// Returns a function's [`Route`], which says where its calls go, as it will be after any pending
+    /// `disabledetouronce` has been used up.
     pub(crate) fn lasting_route(&self, function: u32) -> Route {
         *self.bypassed.get(&function).unwrap_or(&self.routes[function as usize])
     }
 
-    /// Gives a function a new route, and cancels any bypass.
+    /// Sets the [`Route`] that says where a function's calls go, and cancels any pending `disabledetouronce`.
     fn set_route(&mut self, function: u32, route: Route) {
         self.bypassed.remove(&function);
         self.routes[function as usize] = route;
     }
 
-    /// Sends later calls of one function to another, and cancels any bypass.
+    /// Sends later calls of one function to another, and cancels any pending `disabledetouronce`.
     pub(crate) fn redirect(&mut self, old: u32, new: u32) {
         self.set_route(old, Route { target: new, ..self.lasting_route(old) });
     }
@@ -57,7 +59,8 @@ impl World {
         }
     }
 
-    /// Ends any bypass of a function that is being entered.
+    /// Restores the redirection of a function that is being entered, if `disabledetouronce` had suspended it for this
+    /// call.
     #[cold]
     pub(crate) fn end_bypass(&mut self, function: u32) {
         self.set_route(function, self.lasting_route(function));

@@ -30,6 +30,7 @@ impl<H> State<H> {
         true
     }
 
+    /// Makes `thread` the running thread. No other may be running.
     fn switch_to(&mut self, thread: u32) {
         self.load_thread(|threads, heap| Some(threads.run(heap, thread)));
     }
@@ -55,7 +56,7 @@ impl<H> State<H> {
         self.starters.push(starter);
     }
 
-    /// Makes the most recently parked starter the running thread again.
+    /// Resumes the thread that was most recently set aside while a thread that it had started ran.
     fn pop_starter(&mut self) {
         let starter = self.starters.pop().expect("the caller has counted");
         self.switch_to(starter);
@@ -106,6 +107,8 @@ impl<H> State<H> {
         }
     }
 
+    /// Resets the state that lasts for one call from the host: whether the budget or the heap has run out, and the
+    /// start of the count of errors.
     fn begin_outermost_run(&mut self) {
         let world = self.world_mut();
         world.is_exhausted = false;
@@ -125,8 +128,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Starts a thread for the host, from outside or from a builtin, and runs its first turn. `slots` holds `self` and
-    /// the arguments. Returns the thread's result, or undefined if it waits.
+    /// Starts a thread for the host, from outside or from a builtin, and runs it until it first waits or ends. `slots`
+    /// holds `self` and the arguments. Returns the thread's result, or undefined if it waits.
     pub(crate) fn start(&mut self, function: u32, slots: &[Slot]) -> Result<Slot, Error> {
         if !self.core.may_call() {
             return Err(Error::TooMany(FRAMES));

@@ -21,7 +21,8 @@ pub(crate) struct ScriptThread {
     pub(crate) frames: SuspendedFrames,
     pub(crate) slots: Box<[Slot]>,
     pub(crate) status: Status,
-    /// A number that changes whenever the thread stops waiting, which makes its earlier turns and waits stale.
+    /// A number that changes whenever the thread stops waiting, which makes its earlier entries in the queues of ticks
+    /// and events stale.
     pub(super) ticket: u64,
     /// The latest serial number that the thread has given to a frame with an endon.
     pub(super) serial: u32,
@@ -43,7 +44,7 @@ pub(crate) enum Status {
     Free,
     /// The thread is running, or is starting one that is.
     Active,
-    /// The thread waits for its turn in the tick with this number.
+    /// The thread waits to be resumed in the tick with this number.
     Queued(u64),
     /// The thread waits until `object` is notified of `event`.
     Waiting { object: u32, event: u32, wants: Wants },
@@ -68,6 +69,7 @@ pub(crate) fn resize(slots: &mut Box<[Slot]>, count: usize) {
 }
 
 impl ScriptThread {
+    /// Returns the record for a thread number that is free.
     pub(super) fn vacant() -> Self {
         let (frames, slots) = Default::default();
         Self {
@@ -103,8 +105,8 @@ impl ScriptThread {
         }
     }
 
-    /// Makes the thread uncounted, because its slots are about to change. `number` is its own number, which is added to
-    /// `uncounted` unless it is there already.
+    /// Stops counting the thread's references to arrays, because its slots are about to change. `number` is its own
+    /// number, which is added to `uncounted`, the threads to count again later, unless it is there already.
     #[inline(always)]
     pub(super) fn uncount(&mut self, heap: &mut Heap, number: u32, uncounted: &mut Vec<u32>) {
         if !self.is_listed {
@@ -136,6 +138,7 @@ impl ScriptThread {
         }
     }
 
+    /// Returns the slots that the thread uses, from the bottom. It is empty while the thread runs.
     pub(crate) fn values(&self) -> &[Slot] {
         &self.slots[..self.frames.height() as usize]
     }

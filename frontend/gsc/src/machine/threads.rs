@@ -54,17 +54,20 @@ impl Default for Threads {
 }
 
 impl Threads {
+    /// Returns the number of the current tick.
     #[inline]
     pub(crate) fn now(&self) -> u64 {
         self.lists.now
     }
 
+    /// Starts the next tick.
     pub(crate) fn advance(&mut self) {
         self.lists.advance();
         // Only an active thread can be marked.
         self.has_marks = false;
     }
 
+    /// Lists the threads that have not ended, each with its number.
     pub(crate) fn all(&self) -> impl Iterator<Item = (u32, &ScriptThread)> {
         (0..)
             .zip(&self.script_threads)
@@ -103,7 +106,8 @@ impl Threads {
         }
     }
 
-    /// Lists the threads that wait for a tick, in the order of their turns, each with the number of ticks until then.
+    /// Lists the threads that wait for a tick, in the order in which they will run, each with the number of ticks until
+    /// then.
     pub(crate) fn turns(&self) -> impl Iterator<Item = (u32, u32)> {
         let turns =
             self.lists.in_order().filter(|(turn, _)| self[turn.thread].ticket == turn.ticket);
@@ -137,7 +141,7 @@ impl Threads {
         thread
     }
 
-    /// Returns a thread whose slots are about to change, after making it uncounted.
+    /// Returns a thread whose slots are about to change, after releasing its counted references to arrays.
     #[inline(always)]
     fn open(&mut self, heap: &mut Heap, thread: u32) -> &mut ScriptThread {
         let script_thread = &mut self.script_threads[thread as usize];
@@ -145,7 +149,8 @@ impl Threads {
         script_thread
     }
 
-    /// Counts the references of every thread but the running one.
+    /// Adds the arrays in the slots of every thread but the running one to those arrays' reference counts, where they
+    /// are not counted already.
     pub(crate) fn count_references(&mut self, heap: &mut Heap) {
         self.uncounted.retain(|&thread| {
             let script_thread = &mut self.script_threads[thread as usize];
@@ -194,7 +199,8 @@ impl Threads {
         self.open(heap, thread)
     }
 
-    /// Makes the thread of a turn from the current list the running one. Returns `None` if the turn is stale.
+    /// Makes a thread that has been taken from this tick's queue the running one. Returns `None` if the queue entry is
+    /// stale, which shows in a ticket that is no longer the thread's.
     #[inline(always)]
     pub(super) fn run_turn(
         &mut self,
@@ -211,12 +217,14 @@ impl Threads {
         Some(script_thread)
     }
 
+    /// Takes the next entry from this tick's queue of threads. It may be stale, which [`Self::run_turn`] tests.
     #[inline(always)]
     pub(super) fn next_turn(&mut self) -> Option<Turn> {
         self.lists.pop_front()
     }
 
-    /// Gives the running thread a new status, and leaves none running. Returns the thread, and a turn with its ticket.
+    /// Gives the running thread a new status, and leaves none running. Returns the thread, and a [`Turn`] with which it
+    /// can be queued.
     #[inline(always)]
     pub(super) fn stop(&mut self, status: Status) -> (Turn, &mut ScriptThread) {
         let thread = std::mem::replace(&mut self.running, NO_THREAD);

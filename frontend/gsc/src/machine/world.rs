@@ -45,7 +45,8 @@ pub(crate) struct World {
 
     /// The running thread's slots.
     pub(crate) stack: Box<[Slot]>,
-    /// The registers F and R. They are fresh except between two instructions of a chain.
+    /// The registers F (the object whose field is about to be used) and R (the variable that is about to be written).
+    /// They refer to nothing, except between an instruction that sets one and the next, which uses it.
     pub(crate) selected: u32,
     pub(crate) reference: Reference,
     pub(crate) threads: Threads,
@@ -96,6 +97,8 @@ pub(crate) struct HostCall {
 }
 
 impl World {
+    /// Creates the state of a machine at tick 0, with its own copy of the program's link words, and an empty array in
+    /// `game`.
     pub(crate) fn new(program: &Program) -> Self {
         let mut links: Box<[u32]> = program.links.as_slice().into();
         let mut routes: Box<[Route]> = (0..program.functions.len() as u32)
@@ -152,7 +155,7 @@ impl World {
         self.errors - self.errors_before_run > work::UNGUARDED_ERRORS
     }
 
-    /// Sets the dvar whose name has this hash.
+    /// Sets the dvar (a named setting of the game) whose name has this hash.
     pub(crate) fn set_dvar(&mut self, name: u32, value: Text) {
         self.heap.charge(ENTRY_BYTES + value.len());
         self.dvars.insert(name, value);
@@ -164,6 +167,7 @@ impl World {
             (self.threads.now().wrapping_mul(1000) / u64::from(self.tick_rate)) as i32;
     }
 
+    /// Stores a value in the global variable `game`, and updates the arrays' reference counts.
     pub(crate) fn set_game(&mut self, value: Slot) {
         self.heap.hold(value);
         self.heap.release(std::mem::replace(&mut self.game, value));

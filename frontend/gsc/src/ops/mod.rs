@@ -11,6 +11,7 @@ use crate::{FaultKind, guesses};
 /// The longest string that `+` makes.
 pub(crate) const MAX_JOINED: usize = 8191;
 
+/// An operator with one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unary {
     Truth,
@@ -20,6 +21,7 @@ pub(crate) enum Unary {
     Size,
 }
 
+/// An operator with two operands. `<=` and `>=` are the negations of `>` and `<`, which matters for a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Binary {
@@ -41,11 +43,13 @@ pub(crate) enum Binary {
     NotLess,
 }
 
-/// Returns the hash that `#"name"` stands for in a script, by which dvars are identified. It ignores letter case.
+/// Returns the hash that `#"name"` stands for in a script, by which dvars, the game's named settings, are identified.
+/// It ignores letter case.
 pub fn hash(name: impl AsRef<[u8]>) -> u32 {
     continue_hash(5381, name.as_ref())
 }
 
+/// Extends `hash` by the bytes of `text` in lower case, as the djb2 hash does.
 fn continue_hash(hash: u32, text: &[u8]) -> u32 {
     text.iter().fold(hash, |hash, byte| {
         hash.wrapping_mul(33).wrapping_add(byte.to_ascii_lowercase().into())
@@ -58,6 +62,7 @@ pub(crate) fn truth(value: Slot) -> Result<bool, FaultKind> {
     value.as_int().map(|int| int != 0).or_else(|_| value.as_number().map(|float| float != 0.0))
 }
 
+/// Applies a unary operator, or returns a type error. The size of any object is 1.
 #[inline]
 pub(crate) fn unary(heap: &Heap, operator: Unary, value: Slot) -> Result<Slot, FaultKind> {
     Ok(match operator {
@@ -148,6 +153,8 @@ fn arithmetic(left: Slot, right: Slot, apply: impl Fn(f32, f32) -> f32) -> Resul
     Ok([0, 1, 2].map(|axis| apply(left[axis], right[axis])).into())
 }
 
+/// Evaluates `+` for anything but two ints. It extends a hash, concatenates if either side is a string, or adds numbers
+/// or two vectors. `longest` is the host's limit on a string, in bytes.
 #[inline]
 fn add(heap: &mut Heap, longest: usize, left: Slot, right: Slot) -> Result<Slot, FaultKind> {
     match (left.tag, right.tag) {

@@ -20,11 +20,13 @@ pub(crate) fn with<R>(
     })
 }
 
+/// Appends a value's text to `text`. Only strings, numbers and vectors have one.
 #[inline(always)]
 pub(crate) fn append(heap: &Heap, value: Slot, text: &mut Vec<u8>) -> Result<(), FaultKind> {
     with(heap, value, |bytes| text.extend_from_slice(bytes))
 }
 
+/// Returns a copy of a value's text. Only strings, numbers and vectors have one.
 pub(crate) fn of(heap: &Heap, value: Slot) -> Result<Text, FaultKind> {
     with(heap, value, |bytes| bytes.into())
 }

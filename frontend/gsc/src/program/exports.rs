@@ -16,6 +16,7 @@ pub(crate) struct Exports {
     functions: u32,
 }
 
+/// One module among a program's [`Exports`]. `first_function` is the program's number for its first function.
 struct Exporter {
     path: Text,
     script: Arc<Script>,
@@ -59,6 +60,7 @@ impl Exports {
         self.modules.len() as u32
     }
 
+    /// Returns the number of functions in all the modules.
     pub(super) fn function_count(&self) -> u32 {
         self.functions
     }
@@ -68,6 +70,7 @@ impl Exports {
         self.paths.get(path).copied()
     }
 
+    /// Returns the decoded code of the module at a path, if there is one.
     fn script_at(&self, path: &Text) -> Option<&Arc<Script>> {
         Some(self.module(self.module_at(path)?).1)
     }
@@ -86,10 +89,12 @@ impl Exports {
         (path, script)
     }
 
+    /// Returns the program's number for a module's first function.
     pub(super) fn first_function(&self, module: u32) -> u32 {
         self.modules[module as usize].first_function
     }
 
+    /// Returns the numbers of the modules that a module includes, apart from absent ones.
     pub(crate) fn includes(&self, module: u32) -> &[u32] {
         &self.modules[module as usize].includes
     }

@@ -95,6 +95,8 @@ fn autoexec(exports: &Exports) -> Vec<Function> {
 }
 
 impl Program {
+    /// Returns a program without modules. `builtins_first` names the builtins that take precedence over script
+    /// functions.
     fn empty(builtins_first: &[Text]) -> Self {
         Self {
             modules: Vec::new(),
@@ -112,8 +114,9 @@ impl Program {
         }
     }
 
-    /// Resolves one of a module's imports, and returns its kind and its link word. An unresolved import is added to the
-    /// program's problems, unless it is in a skipped developer block.
+    /// Resolves one of a module's imports, and returns its kind and its link word: a function's number, `BUILTIN` with
+    /// a builtin's number, or `MISSING`. An unresolved import is added to the program's problems, unless it is in a
+    /// skipped developer block.
     fn resolve(&mut self, exports: &Exports, module: u32, site: &ImportUse) -> (Kind, u32) {
         let import = &site.import;
         if site.may_be_builtin() && self.comes_first(import) {
@@ -147,7 +150,8 @@ impl Program {
         (Kind::Builtin(self.builtins[number as usize].2), BUILTIN | number)
     }
 
-    /// Appends a module with its functions, strings and link words. `imports` has the link word of each import.
+    /// Appends a module with its functions, strings and link words. `imports` has what each import has resolved to, as
+    /// a function's or a builtin's number.
     fn add(&mut self, path: &Text, part: Arc<Part>, imports: &[u32]) {
         let module = self.modules.len() as u32;
         let links = self.links.len() as u32;

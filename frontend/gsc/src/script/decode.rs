@@ -24,6 +24,7 @@ use crate::slot::Tag;
 /// The most text in a module's names and strings, counting each way in which a string is used.
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
+/// Decodes one module's functions into `script`. Its maps let each string, import and link word be added only once.
 struct Decoder<'c, 'a> {
     container: &'c Container<'a>,
     is_developer: bool,
@@ -43,7 +44,8 @@ enum Source {
 }
 
 impl Script {
-    /// Developer blocks run only if `is_developer`.
+    /// Decodes a compiled module: reads its tables, and decodes every exported function. Developer blocks (`/# ... #/`)
+    /// run only if `is_developer`, and are otherwise jumped over.
     pub(crate) fn decode(
         file: &[u8],
         is_developer: bool,
@@ -214,7 +216,8 @@ impl Decoder<'_, '_> {
         self.string(Source::Identifier(string.offset), || identifier(string.text))
     }
 
-    /// Returns the number of the link word for `link`, adding one if there is none.
+    /// Returns the index of the module's link word, a table entry that the linker fills in, for `link`. It adds one if
+    /// there is none.
     fn word(&mut self, link: Link) -> u32 {
         *self.words.entry(link).or_insert_with(|| {
             self.script.links.push(link);
@@ -229,7 +232,8 @@ impl Decoder<'_, '_> {
         self.word(Link::String(string))
     }
 
-    /// Adds the two link words of a field access, its name and its hint, and returns the number of the first.
+    /// Adds the two link words of a field access, its name and the inline cache of its index, and returns the number of
+    /// the first.
     fn site(&mut self, fixup: u32) -> u32 {
         let name = self.identifier(fixup);
         self.script.links.extend([Link::String(name), Link::Hint]);
@@ -254,10 +258,12 @@ impl Decoder<'_, '_> {
     }
 }
 
+/// Returns the instruction that selects `variable` to be written. Its `feeds` flag is filled in later.
 fn refer(variable: Variable) -> Op {
     Op::Refer { variable, feeds: false }
 }
 
+/// Decodes the form of a call from its opcode. The caller sets `import` for a call by name.
 fn call(opcode: Opcode, arguments: u8) -> Call {
     // The eight opcodes count in binary: pointer, method, thread.
     let form = opcode as u8 - Opcode::ScriptFunctionCall as u8;

@@ -104,6 +104,7 @@ impl Script {
         Assumption::GuidedTypes(u32::from_le_bytes(*module).wrapping_add(index))
     }
 
+    /// Returns the number of instructions in all the module's functions.
     pub(crate) fn instructions(&self) -> usize {
         self.functions.iter().map(|body| body.ops.len()).sum()
     }

@@ -123,6 +123,7 @@ pub(crate) enum Variable {
     Element,
 }
 
+/// The destination of a jump, as an index into the function's instructions.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
     pub(crate) position: u32,
@@ -130,6 +131,8 @@ pub(crate) struct Target {
     pub(crate) is_back: bool,
 }
 
+/// A call instruction. `is_method` says that a receiver is on the stack, and `is_thread` that the call starts a new
+/// thread.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Call {
     /// The number of the callee's link word, or `None` if the callee is a function pointer on the stack.
@@ -140,6 +143,7 @@ pub(crate) struct Call {
     pub(crate) arguments: u8,
 }
 
+/// A decoded switch table. `otherwise` is the target for a key that matches no case.
 pub(crate) struct Table {
     /// Each case's tag, value and target. The value is an int, or the number of a string's link word.
     pub(crate) cases: Vec<(Tag, u32, Target)>,
@@ -147,12 +151,13 @@ pub(crate) struct Table {
 }
 
 impl Op {
-    /// Returns whether the instruction leaves F or R for the next one.
+    /// Returns whether the instruction selects an object (in the register F) or a variable (in R) that the next one
+    /// uses.
     pub(crate) fn feeds(self) -> bool {
         matches!(self, Self::Select { feeds: true, .. } | Self::Refer { feeds: true, .. })
     }
 
-    /// Returns whether the instruction uses F.
+    /// Returns whether the instruction uses a field of the selected object, which is in the register F.
     pub(crate) fn uses_object(self) -> bool {
         matches!(
             self,
@@ -162,7 +167,8 @@ impl Op {
         )
     }
 
-    /// Returns whether the instruction uses R.
+    /// Returns whether the instruction uses the variable that has been selected for writing, which is in the register
+    /// R.
     pub(crate) fn uses_reference(self) -> bool {
         matches!(
             self,

@@ -21,6 +21,7 @@ use crate::{Call, Error, Fault, FaultKind, Function, Machine, Object, Program, S
 /// The most ticks that a run lasts by default.
 const TICKS: u64 = 10_000;
 
+/// The stand-in host's own data in the machine.
 struct Host {
     printer: Printer,
     output: Output,
@@ -35,6 +36,7 @@ struct Host {
 }
 
 impl Host {
+    /// Creates the host's data, without stubs. It writes the kind of trace that `output` names to `sink`.
     fn new(sink: Sink, output: Output) -> Self {
         let (faults, errors, guesses) = Default::default();
         Self {
@@ -57,6 +59,9 @@ struct Progress {
     stubs: Option<SavedStubs>,
 }
 
+/// Runs a program under the stand-in host, and writes its output to `sink`. It resumes a save, or starts the autoexec
+/// functions and those that `options` choose. It then runs ticks until the scripts are idle or the number of ticks is
+/// reached.
 pub(crate) fn run(
     module: &Module<Program>,
     options: &RunOptions,
@@ -223,6 +228,7 @@ fn prepare(machine: &mut Machine<Host>, options: &RunOptions) {
     });
 }
 
+/// Counts a script's error, and prints it if the kind of output includes errors.
 fn on_error(host: &mut Host, fault: &Fault) {
     if fault.kind() == FaultKind::Memory {
         host.printer.heap_limit_met(host.output);
@@ -263,6 +269,7 @@ fn start(store: &mut Store<Host>, function: Function, receiver: Object, argument
     }
 }
 
+/// Creates an entity with the next unused number.
 fn spawn(store: &mut Store<Host>) -> Object {
     store.data_mut().entities += 1;
     let number = store.data().entities - 1;

@@ -13,6 +13,7 @@ const MAX_SHOWN: usize = 12;
 pub(crate) struct Shown<'a, H>(pub(crate) &'a Store<H>, pub(crate) &'a [Value], pub(crate) u32);
 
 impl<H> Shown<'_, H> {
+    /// Writes the first few fields or elements as `key: value`, or `..` if the depth is used up.
     fn members(
         &self,
         f: &mut fmt::Formatter<'_>,
@@ -30,6 +31,7 @@ impl<H> Shown<'_, H> {
         })
     }
 
+    /// Writes one value, with its fields or elements as far as the depth allows.
     fn value(&self, f: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
         match value {
             Value::Undefined => f.write_str("undefined"),

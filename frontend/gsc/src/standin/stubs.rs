@@ -19,6 +19,7 @@ const MAX_THREADS: usize = 4096;
 const NOTIFIES: usize = 4;
 const WORDS: &[&str] = &["allies", "axis", "", "stand", "none", "1", "MOD_MELEE", "zombie"];
 
+/// The state from which stubbed builtins and fields draw their made-up answers.
 pub(super) struct Stubs {
     rng: Rand32,
     /// The entities that answers are drawn from. They are pinned.
@@ -100,11 +101,13 @@ const HINTS: &[(Guess, &[&str])] = &[
 pub(super) struct Guesses(HashMap<Vec<u8>, (Option<Guess>, u32)>);
 
 impl Guesses {
+    /// Returns the kind of value that a name suggests, if any, and the name's hash. Both are cached.
     fn of(&mut self, name: &[u8]) -> (Option<Guess>, u32) {
         *self.0.entry_ref(name).or_insert_with(|| (guess(name), hash(name)))
     }
 }
 
+/// Guesses from a name what kind of value it stands for, by the patterns in [`HINTS`].
 fn guess(name: &[u8]) -> Option<Guess> {
     let name = format!("^{}$", String::from_utf8_lossy(name));
     HINTS
@@ -114,6 +117,7 @@ fn guess(name: &[u8]) -> Option<Guess> {
 }
 
 impl Stubs {
+    /// Returns a value of the guessed kind, with any random choice drawn from `rng`.
     fn answer(&self, guess: Guess, rng: &mut Rand32) -> Value {
         let mut below = |end: usize| rng.rand_range(0..end as u32) as usize;
         match guess {
@@ -140,6 +144,7 @@ impl Stubs {
 pub(super) type SavedStubs = ((u64, u64), [u64; POOL_SIZE], [u64; 2]);
 
 impl Stubs {
+    /// Returns the stubs' state as plain numbers, for a saved run.
     pub(super) fn save(&self) -> SavedStubs {
         (
             self.rng.state(),
@@ -148,6 +153,7 @@ impl Stubs {
         )
     }
 
+    /// Rebuilds the stubs from what [`Self::save`] has returned.
     pub(super) fn restore((rng, entity_pool, lists): SavedStubs) -> Self {
         Self {
             rng: Rand32::from_state(rng),
@@ -157,6 +163,7 @@ impl Stubs {
     }
 }
 
+/// Returns the host's stubs, and panics unless they have been installed.
 pub(super) fn stubs(store: &mut Store<Host>) -> &mut Stubs {
     store.data_mut().stubs.as_mut().expect("they have been installed")
 }

@@ -21,6 +21,7 @@ fn scripts(program: &Program) -> Vec<Fingerprint> {
     program.modules.iter().map(|module| module.part.script.fingerprint).collect()
 }
 
+/// The whole contents of a save.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     strings: SavedStrings,
@@ -45,13 +46,14 @@ struct Saved {
     threads: Vec<Option<Thread>>,
     /// The free thread numbers. The next new thread takes the last one.
     free_threads: Vec<u32>,
-    /// The threads that wait for a tick, in the order of their turns, each with the ticks to go.
+    /// The threads that wait for a tick, in the order in which they will run, each with the ticks to go.
     turns: Vec<(u32, u32)>,
 }
 
 /// The records of an arena: for each index, its generation, and the record if it is in use.
 type Records<T> = Vec<(u32, Option<T>)>;
 
+/// A value in a save. A string is its number in [`Saved::strings`], and an object or an array is its heap index.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Value {
     Undefined,
@@ -71,6 +73,7 @@ enum Value {
     InStruct,
 }
 
+/// A struct or an entity in a save. Fields and events are keyed by the numbers of their names in [`Saved::strings`].
 #[derive(Serialize, Deserialize)]
 struct Object {
     life: Life,
@@ -79,6 +82,8 @@ struct Object {
     events: Vec<(u32, Vec<Listener>)>,
 }
 
+/// The saved form of [`crate::heap::Life`]: whether an object is a struct or an entity, and whether it has been
+/// removed.
 #[derive(Serialize, Deserialize)]
 enum Life {
     Struct,
@@ -101,6 +106,7 @@ enum Listener {
     },
 }
 
+/// The saved form of [`super::Wants`]: what a waiting thread does with the arguments of a notify.
 #[derive(Serialize, Deserialize)]
 enum Wants {
     All,
@@ -108,6 +114,7 @@ enum Wants {
     Matching(u8),
 }
 
+/// A suspended script thread in a save.
 #[derive(Serialize, Deserialize)]
 struct Thread {
     frames: Vec<SavedFrame>,

@@ -17,6 +17,7 @@ use crate::slot::{Slot, Tag};
 const BAD_HANDLE: &str = "a value refers to nothing";
 const BAD_WAIT: &str = "a thread does not wait for exactly one thing";
 
+/// Builds a new heap and new threads from a save, and checks each part.
 struct Reader<'a> {
     program: &'a Program,
     /// Maps a string's number in the save to its handle in the new heap.
@@ -26,6 +27,8 @@ struct Reader<'a> {
 }
 
 impl<H> State<H> {
+    /// Replaces the heap, the threads and the rest of the saved state by those in `save`. The whole save is checked
+    /// first, so nothing changes on an error. Fails while a script is running.
     pub(crate) fn restore(&mut self, save: &[u8]) -> Result<(), SaveError> {
         self.core.require_idle()?;
         let program = self.program.clone();
@@ -249,6 +252,8 @@ impl Reader<'_> {
         require(saved.removed.iter().all(is_removed), BAD_HANDLE)
     }
 
+    /// Converts a saved waiter or endon for `event` on `object`, and marks a waiter's thread as waiting. Fails if the
+    /// thread or the frame does not exist.
     fn registration(
         &mut self,
         object: u32,

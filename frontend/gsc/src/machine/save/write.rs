@@ -9,6 +9,7 @@ use crate::machine::{self, State, Status, World};
 use crate::slot::{Slot, Tag};
 use crate::{Program, heap};
 
+/// Converts a machine's state to a [`Saved`], and collects the strings that it uses.
 struct Writer<'a> {
     program: &'a Program,
     world: &'a World,
@@ -16,6 +17,7 @@ struct Writer<'a> {
 }
 
 impl<H> State<H> {
+    /// Encodes the machine as a save. Fails while a script is running.
     pub(crate) fn save(&self) -> Result<Vec<u8>, SaveError> {
         self.core.require_idle()?;
         let writer = Writer {
@@ -28,6 +30,7 @@ impl<H> State<H> {
 }
 
 impl Writer<'_> {
+    /// Converts the whole machine to its saved form. Hash maps are sorted, so that equal states give equal saves.
     fn world(mut self) -> Saved {
         let world = self.world;
         let heap = &self.world.heap;
@@ -92,10 +95,12 @@ impl Writer<'_> {
         }
     }
 
+    /// Adds the string with this handle to the save, and returns its number there.
     fn string(&mut self, string: u32) -> u32 {
         self.strings.add(string, self.world.heap.strings.get(string))
     }
 
+    /// Converts a slot to its saved form.
     fn value(&mut self, slot @ Slot { tag, word, .. }: Slot) -> Value {
         match tag {
             Tag::Undefined => Value::Undefined,
@@ -113,16 +118,20 @@ impl Writer<'_> {
         }
     }
 
+    /// Converts a frame to its saved form, whose position is an offset in the file.
     fn frame(&self, frame: Frame) -> SavedFrame {
         let offsets = &self.program.functions[frame.function as usize].body.offsets;
         SavedFrame { position: offsets[frame.position as usize], ..frame.into() }
     }
 
+    /// Converts a field to its saved name and value. One that is in the host's struct, or waits for it, gets a
+    /// placeholder.
     fn field(&mut self, field: &heap::TableEntry<Slot>) -> (u32, Value) {
         let name = self.string(field.name());
         (name, if field.key == field.name() { self.value(field.value) } else { Value::InStruct })
     }
 
+    /// Converts an object to its saved form, without its stale waiters and endons.
     fn object(&mut self, object: &heap::Object) -> Object {
         let fields = object.fields().entries.iter();
         let events = object.events.entries.iter();
