@@ -467,7 +467,8 @@ typedef struct sl_object_info {
 typedef struct sl_field {
   // The member's name, without the name of its class.
   sl_string member;
-  // `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind.
+  // `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind. GSC
+  // has no strings in structs, and takes `SL_VECTOR` for three `float`s.
   sl_type type;
   // The field's offset in the struct, in bytes. A string's offset is only passed on to the
   // accessor.
@@ -484,7 +485,7 @@ typedef struct sl_list_sl_field {
 
 // A callback that reads or writes an element of the string field at `offset` in a struct. If
 // `text` is null, it sets `answer` to the element. Otherwise it copies `text` into the element.
-// Otherwise it copies that in. An error is a `host` fault of the script that has used the member.
+// An error is a `host` fault of the script that has used the member.
 typedef sl_status (*sl_text_field_fn)(void *user,
                                       void *host_struct,
                                       size_t offset,
@@ -533,11 +534,9 @@ typedef sl_status (*sl_raw_fault_fn)(void *user,
 // was called or pushed.
 //
 // The `sl_raw_` functions give raw access to the data stack, the position and the current object.
-// They work wherever the machine may be changed.
-//
-// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last,
-// except in a typed host function: when that returns, the stack is repaired as after a script
-// function, and the current object is put back.
+// They work wherever the machine may be changed. Their effects last, except in a typed host
+// function: when that returns, the stack is repaired as after a script function, and the current
+// object is put back.
 typedef sl_status (*sl_raw_fn)(void *user, struct sl_machine *machine, uint32_t symbol);
 
 // The decoded header of a Daedalus symbol.

@@ -84,7 +84,7 @@ pub(super) struct HostArgs {
     /// Daedalus: continue past faults, and let scripts write constants
     #[arg(long)]
     lenient: bool,
-    /// Interstate '76 and GSC: the first state of the dice [default: 1]
+    /// Interstate '76 and GSC: the seed of the stand-in host's random generator [default: 1]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
     /// Interstate '76: the mission time of the first frame, in seconds

@@ -28,7 +28,8 @@ pub const SL_PENDING_NULL_ACCESSES: u32 = 2;
 pub struct sl_field {
     /// The member's name, without the name of its class.
     pub(crate) member: sl_string,
-    /// `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind.
+    /// `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind. GSC
+    /// has no strings in structs, and takes `SL_VECTOR` for three `float`s.
     pub(crate) r#type: sl_type,
     /// The field's offset in the struct, in bytes. A string's offset is only passed on to the
     /// accessor.
@@ -50,7 +51,7 @@ pub struct sl_object_info {
 
 /// A callback that reads or writes an element of the string field at `offset` in a struct. If
 /// `text` is null, it sets `answer` to the element. Otherwise it copies `text` into the element.
-/// Otherwise it copies that in. An error is a `host` fault of the script that has used the member.
+/// An error is a `host` fault of the script that has used the member.
 pub type sl_text_field_fn = Option<
     extern "C" fn(
         user: *mut c_void,

@@ -29,11 +29,9 @@ use crate::value::{
 /// was called or pushed.
 ///
 /// The `sl_raw_` functions give raw access to the data stack, the position and the current object.
-/// They work wherever the machine may be changed.
-///
-/// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last,
-/// except in a typed host function: when that returns, the stack is repaired as after a script
-/// function, and the current object is put back.
+/// They work wherever the machine may be changed. Their effects last, except in a typed host
+/// function: when that returns, the stack is repaired as after a script function, and the current
+/// object is put back.
 pub type sl_raw_fn =
     Option<extern "C" fn(user: *mut c_void, machine: *mut sl_machine, symbol: u32) -> sl_status>;
 

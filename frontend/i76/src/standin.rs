@@ -45,7 +45,7 @@ struct Totals {
 struct Progress {
     frames: u64,
     /// The state of the random generator.
-    dice: u32,
+    rng_state: u32,
     has_faulted: bool,
     /// Whether the mission was won, or `None` if its end has not been noticed yet.
     is_won: Option<bool>,
@@ -74,17 +74,17 @@ pub(crate) fn run(
     let (options, resumed) = &options.resumed::<Progress>(Program::NAME)?;
     let fresh = Progress {
         frames: 0,
-        dice: options.seed.unwrap_or(DEFAULT_SEED),
+        rng_state: options.seed.unwrap_or(DEFAULT_SEED),
         has_faulted: false,
         is_won: None,
         totals: Totals::default(),
     };
-    let (earlier, Progress { mut frames, dice, has_faulted, mut is_won, totals }) =
+    let (earlier, Progress { mut frames, rng_state, has_faulted, mut is_won, totals }) =
         resumed.as_ref().map_or((0, fresh), |run| (run.instructions, run.host));
     let world = World {
         printer,
         output,
-        rng_state: dice,
+        rng_state,
         rate: options.rate.unwrap_or(DEFAULT_RATE),
         instance: 0,
         has_shown_slow: false,
@@ -146,7 +146,7 @@ pub(crate) fn run(
     let all = earlier.wrapping_add(stats.instructions);
     let progress = Progress {
         frames,
-        dice: *rng_state,
+        rng_state: *rng_state,
         has_faulted: has_faulted || faults.count() > 0,
         is_won,
         totals: *totals,

@@ -634,7 +634,8 @@ namespace Scriptlift.Interop
         /// </summary>
         public byte* member;
         /// <summary>
-        /// `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind.
+        /// `SL_INT` for `int32_t`s, `SL_FLOAT` for `float`s, or `SL_TEXT` for strings of any kind. GSC
+        /// has no strings in structs, and takes `SL_VECTOR` for three `float`s.
         /// </summary>
         public uint type;
         /// <summary>
@@ -661,7 +662,7 @@ namespace Scriptlift.Interop
     /// <summary>
     /// A callback that reads or writes an element of the string field at `offset` in a struct. If
     /// `text` is null, it sets `answer` to the element. Otherwise it copies `text` into the element.
-    /// Otherwise it copies that in. An error is a `host` fault of the script that has used the member.
+    /// An error is a `host` fault of the script that has used the member.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_text_field_fn(void* user, void* host_struct, nuint offset, nuint element, sl_bytes* text, sl_answer* answer);
@@ -722,11 +723,9 @@ namespace Scriptlift.Interop
     /// was called or pushed.
     ///
     /// The `sl_raw_` functions give raw access to the data stack, the position and the current object.
-    /// They work wherever the machine may be changed.
-    ///
-    /// The `sl_raw_` functions give raw access wherever the machine may be changed. Their effects last,
-    /// except in a typed host function: when that returns, the stack is repaired as after a script
-    /// function, and the current object is put back.
+    /// They work wherever the machine may be changed. Their effects last, except in a typed host
+    /// function: when that returns, the stack is repaired as after a script function, and the current
+    /// object is put back.
     /// </summary>
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     public unsafe delegate int sl_raw_fn(void* user, sl_machine* machine, uint symbol);

@@ -22,7 +22,7 @@ pub(super) struct Progress {
     /// The reason why the run has ended, if it has.
     pub(super) end: Option<String>,
     /// The state of the random generator.
-    dice: u32,
+    rng_state: u32,
     objects: u64,
     calls: u64,
     events: u64,
@@ -68,14 +68,23 @@ impl World {
     /// Returns the state that a save needs. `frames` is the number of frames that have run, and `end` is the reason why
     /// the run has ended, if it has.
     pub(super) fn progress(&self, frames: u64, end: Option<&str>) -> Progress {
-        let Self { rng_state: dice, objects, calls, events, lines, hash, .. } = *self;
-        Progress { frames, end: end.map(String::from), dice, objects, calls, events, lines, hash }
+        let Self { rng_state, objects, calls, events, lines, hash, .. } = *self;
+        Progress {
+            frames,
+            end: end.map(String::from),
+            rng_state,
+            objects,
+            calls,
+            events,
+            lines,
+            hash,
+        }
     }
 
     /// Restores the random generator, the counters and the trace's hash from a save.
     pub(super) fn resume(&mut self, saved: &Progress) {
         Progress {
-            dice: self.rng_state,
+            rng_state: self.rng_state,
             objects: self.objects,
             calls: self.calls,
             events: self.events,
