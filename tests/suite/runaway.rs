@@ -219,11 +219,21 @@ fn i76_turns_that_give_each_other_turns_come_to_an_end() {
 /// called it. `nest` returns the innermost error and the number of levels. Any compilation happens on that thread too.
 fn check_small_stack<P: Loadable>(listing: &str, nest: fn(&Module<P>) -> (String, u32)) {
     for kib in [128, 320] {
+        // One thread serves all engines. glibc may give a new thread a larger stack that another has left.
+        let (module_sender, modules) = std::sync::mpsc::channel::<Module<P>>();
+        let (result_sender, results) = std::sync::mpsc::channel();
+        let serve = move || {
+            for module in modules {
+                result_sender.send(nest(&module)).unwrap();
+            }
+        };
+        let thread = std::thread::Builder::new().stack_size(kib << 10).spawn(serve).unwrap();
         let (message, levels) = agreed(listing, |module| {
-            let (thread, module) =
-                (std::thread::Builder::new().stack_size(kib << 10), module.clone());
-            thread.spawn(move || nest(&module)).unwrap().join().unwrap()
+            module_sender.send(module.clone()).unwrap();
+            results.recv().unwrap()
         });
+        drop(module_sender);
+        thread.join().unwrap();
         assert!(message.contains("a larger stack"), "{message}");
         assert!((4..64).contains(&levels), "{levels}");
     }
