@@ -93,7 +93,8 @@ pub(crate) fn misfits(
             }
             Some(Storage::Member { count, .. }) if usize::from(count) == *given => continue,
             Some(Storage::Member { count, .. }) => {
-                format!("has {count} elements in the scripts, and {given} in the struct")
+                let elements = if count == 1 { "element" } else { "elements" };
+                format!("has {count} {elements} in the scripts, and {given} in the struct")
             }
             _ => "is not in the scripts".into(),
         };
