@@ -7,7 +7,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use scriptlift_common::flow::{self, Cause, Successors};
 use scriptlift_runtime::{Assumption, Assumptions, FlowSummary, Height, Irregular};
@@ -18,22 +17,6 @@ use crate::{Program, Type};
 /// The most instructions that a body may reach outside its own code. Bodies that a compiler has written reach none.
 /// Without a bound, every body could cause the whole file to be analysed and compiled again.
 const MAX_FOREIGN_INSTRUCTIONS: usize = 256;
-
-/// The results of analysing a program, computed on demand, since most bodies are never compiled.
-#[derive(Debug, Default)]
-pub(crate) struct Analysis {
-    /// For each body, its flow summary or the reason why it is irregular.
-    flow_summaries: Vec<OnceLock<Box<Result<FlowSummary, Irregular>>>>,
-    /// For each routine, the number of instructions that call it.
-    call_sites: OnceLock<Vec<u32>>,
-}
-
-impl Analysis {
-    /// Creates an empty cache of results for a program with `bodies` bodies (functions, prototypes and instances).
-    pub(crate) fn new(bodies: u32) -> Self {
-        Self { flow_summaries: (0..bodies).map(|_| OnceLock::new()).collect(), ..Self::default() }
-    }
-}
 
 /// The *detours* that the host's callbacks have made on one machine: jumps, and changes to the stack's height that the
 /// instruction itself would not make.

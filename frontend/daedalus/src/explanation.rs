@@ -11,7 +11,7 @@ use scriptlift_runtime::{Limit, Limits};
 use crate::opcode::Opcode;
 use crate::program::Op;
 use crate::stack_entry::{STACK_SIZE, StackEntry};
-use crate::{Culprit, FaultKind, Program, Symbol, SymbolInfo, SymbolType, Type};
+use crate::{FaultKind, Program, Symbol, SymbolInfo, SymbolType, Type};
 
 /// The reason why an instruction has faulted. Each `StackEntry` is the entry of the data stack that is to blame.
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +55,18 @@ impl Cause {
             Self::Accessor(_) => FaultKind::Host,
         }
     }
+}
+
+/// A description of the stack entry that has caused a fault, as [`culprit`](crate::culprit) returns it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Culprit {
+    /// The symbol and the element that the stack entry refers to, if it is a reference.
+    pub reference: Option<(Symbol, usize)>,
+    /// The stack entry's type, if it has one.
+    pub found: Option<Type>,
+    /// The type that the instruction needs, if that is why it has faulted.
+    pub wanted: Option<Type>,
 }
 
 /// The cause of a fault, with everything that is needed to display it.

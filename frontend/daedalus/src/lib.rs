@@ -25,6 +25,7 @@ mod check;
 mod container;
 mod explanation;
 mod fault;
+mod fault_kind;
 mod frontend;
 #[cfg(feature = "generate")]
 mod generate;
@@ -46,7 +47,9 @@ mod standin;
 mod strings;
 
 pub use crate::container::SymbolType;
-pub use crate::fault::{Culprit, Error, Fault, FaultKind, culprit, lenient};
+pub use crate::explanation::Culprit;
+pub use crate::fault::{Error, Fault, culprit, lenient};
+pub use crate::fault_kind::FaultKind;
 pub use crate::host::{
     Break, Call, FromValue, HandOver, Machine, Members, Misfit, Operand, OperandKind, RawCall,
     Store, StructLayout, ToSymbol, ToVariable, Value, ValueRef, Variable,

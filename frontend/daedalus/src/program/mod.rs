@@ -1,5 +1,7 @@
 //! A loaded file: its symbols, the layout of its cells and objects, and its decoded code.
 
+#[cfg(feature = "lift")]
+mod cache;
 mod code;
 mod decode;
 mod layout;
@@ -57,7 +59,7 @@ pub struct Program {
     /// The instruction at each address that control can reach.
     pub(crate) ops: Vec<Op>,
     #[cfg(feature = "lift")]
-    pub(crate) analysis: crate::analysis::Analysis,
+    pub(crate) analysis: cache::Analysis,
 }
 
 /// What a program keeps of one symbol.
@@ -175,7 +177,7 @@ impl Program {
         program.ops = decode::decode(&program, &container.code);
         #[cfg(feature = "lift")]
         {
-            program.analysis = crate::analysis::Analysis::new(program.bodies);
+            program.analysis = cache::Analysis::new(program.bodies);
         }
         Ok(program)
     }
