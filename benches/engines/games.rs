@@ -11,6 +11,7 @@ use scriptlift::{Module, daedalus, gsc, pathologic};
 use walkdir::WalkDir;
 
 use crate::engine::Engine;
+use crate::gsc_stubs::StubbedScript;
 use crate::suite::{Contenders, Run, Suite, Table, time};
 use crate::{in_corpus, peers};
 
@@ -209,17 +210,17 @@ fn black_ops(root: &Path, engine: Engine) -> Workload {
         let mut linker =
             gsc::Folders::new([root], &[path.extension().unwrap().to_str().unwrap()]).linker();
         let name = path.strip_prefix(root).unwrap().with_extension("");
-        gsc::BenchmarkRun::new(
-            &engine.module(Arc::new(linker.link([name.to_str().unwrap()]).unwrap())),
-        )
+        let module = engine.module(Arc::new(linker.link([name.to_str().unwrap()]).unwrap()));
+        StubbedScript::new(&module, &std::fs::read(path).unwrap())
     };
     let mut all: Vec<_> = files(root).iter().step_by(ONE_GSC_FILE_IN).map(prepare).collect();
     Box::new(move || {
         let mut elapsed = Duration::ZERO;
         let mut instructions = 0;
         for script in &mut all {
-            script.rewind();
-            elapsed += time(|| instructions += script.run(100));
+            let (duration, count) = script.run(100);
+            elapsed += duration;
+            instructions += count;
         }
         (elapsed, instructions)
     })

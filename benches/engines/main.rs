@@ -6,6 +6,7 @@ mod chart;
 mod crossings;
 mod engine;
 mod games;
+mod gsc_stubs;
 mod peers;
 mod plain;
 mod programs;

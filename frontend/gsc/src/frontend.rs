@@ -21,7 +21,7 @@ type Linkers = HashMap<(Vec<PathBuf>, Vec<u8>), Linker>;
 impl Frontend for Program {
     const NAME: &'static str = "gsc";
     const SOURCE_STAMP: &'static str = env!("SOURCE_STAMP");
-    const LAYOUT: &'static [usize] = &crate::machine::LAYOUT;
+    const LAYOUT: &'static [usize] = &crate::world::LAYOUT;
     const EXTENSIONS: &'static [&'static str] = &["gsc", "csc", "gscc", "cscc"];
     const CHECK_RULES: Rules = check::RULES;
 

@@ -41,6 +41,7 @@ mod script;
 mod slot;
 mod standin;
 mod work;
+mod world;
 
 pub use crate::fault::{Error, Fault, FaultKind};
 pub use crate::host::{
@@ -49,7 +50,6 @@ pub use crate::host::{
 };
 pub use crate::ops::hash;
 pub use crate::program::{
-    Folders, Function, Import, LinkError, Linker, Namesake, Problem, Program, Shadowing,
+    Folders, Function, LinkError, Linker, Namesake, Problem, Program, Shadowing,
 };
-#[doc(hidden)]
-pub use crate::standin::BenchmarkRun;
+pub use crate::script::Import;

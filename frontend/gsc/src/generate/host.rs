@@ -10,8 +10,8 @@ use scriptlift_runtime::{Escaped, HostError, Module};
 
 use super::expressions::{EVENTS, KINDS, Kind};
 use crate::heap::{ANIM, LEVEL};
-use crate::machine::World;
 use crate::standin::Shown;
+use crate::world::World;
 use crate::{
     Call, Class, Function, Machine, Object, Program, Store, StructLayout, ThreadInfo, ThreadState,
     Value, ValueRef,

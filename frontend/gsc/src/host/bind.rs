@@ -8,9 +8,10 @@ use scriptlift_runtime::{Assumption, BoundFunction, HostError, Recovery, Text};
 use crate::cause::Complaint;
 use crate::check::bound_signature;
 use crate::heap::Life;
-use crate::machine::{Action, HostFn, World};
+use crate::machine::{Action, HostFn};
 use crate::script::identifier;
 use crate::slot::Types;
+use crate::world::World;
 use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Value, ValueRef};
 
 /// Callbacks that read and write one field of every entity. An entity is identified by the host's number for it. An

@@ -6,8 +6,8 @@ use scriptlift_runtime::HostError;
 use smallvec::SmallVec;
 
 use crate::fault::Failure;
-use crate::machine::World;
 use crate::slot::{Slot, Tag, Types};
+use crate::world::World;
 use crate::{Animation, Array, Call, Error, Function, Object, Value};
 
 /// A script's [`Value`], with any text borrowed.

@@ -16,10 +16,11 @@ pub use self::bind::FieldAccessor;
 pub use self::borrowed::ValueRef;
 pub use self::structs::{Class, StructLayout};
 pub use self::value::{Animation, Array, Object, Value};
-use crate::machine::{Action, State, Status};
+use crate::machine::{Action, State};
 use crate::script::identifier;
 use crate::slot::Slot;
-use crate::{Error, Function, Program, hash, interp};
+use crate::world::Status;
+use crate::{Error, Function, Program, hash, program};
 
 scriptlift_common::handles!(State, Program);
 scriptlift_common::debugging! {
@@ -204,7 +205,7 @@ impl<H> Store<H> {
                     ThreadState::Event(world.object(object), world.heap.strings.get(event).into())
                 }
             },
-            trace: interp::trace(
+            trace: program::trace(
                 &state.program,
                 if number == world.threads.running {
                     state.core.frames()
@@ -339,7 +340,7 @@ impl<H> Call<H> {
 
     /// Returns the active calls of the thread that has called the host function.
     pub fn stack_trace(&self) -> StackTrace {
-        interp::trace(self.program(), self.state().core.frames())
+        program::trace(self.program(), self.state().core.frames())
     }
 
     /// Returns the slot of the host function's parameter at `index`, or undefined if the script has left it out.

@@ -5,9 +5,10 @@ use scriptlift_common::recording::Word;
 use scriptlift_runtime::Text;
 
 use crate::heap::{ANIM, Contents, Key, LEVEL, Life};
-use crate::machine::{Action, Location};
+use crate::machine::Action;
 use crate::script::identifier;
 use crate::slot::Slot;
+use crate::world::Location;
 use crate::{Array, Error, FaultKind, Object, Store, Value, ValueRef};
 
 /// Calls `take` with a field's name in lower case. A name that is in lower case already, as most are, is not copied.

@@ -4,8 +4,8 @@ use scriptlift_common::host::{Answer, HostCall, Parameter};
 use scriptlift_runtime::Text;
 
 use crate::fault::Failure;
-use crate::machine::World;
 use crate::slot::{Slot, Tag, Types};
+use crate::world::World;
 use crate::{Call, Error, Function, ValueRef, ops};
 
 /// A script's value.

@@ -6,13 +6,13 @@
 use scriptlift_runtime::Limit;
 use scriptlift_runtime::abi::Frame;
 
-use super::{Done, Exec, Moved, Request};
+use super::{Exec, Moved};
 use crate::builtins::{Builtin, Invocation};
 use crate::cause::{ARGUMENTS_SHOWN, BuiltinCall, Cause, Complaint};
-use crate::machine::{HostCall, World, Yield};
 use crate::program::{BUILTIN, Kind, MISSING};
 use crate::script::{Call, Link, Op};
 use crate::slot::{Slot, Tag};
+use crate::world::{Done, HostCall, Request, World, Yield};
 use crate::{FaultKind, work};
 
 impl Exec<'_> {

@@ -5,25 +5,12 @@
 
 use scriptlift_runtime::{HostError, Limit, Recovery};
 
-use super::{Exec, trace};
+use super::Exec;
 use crate::cause::{Cause, Described};
-use crate::container::Flaw;
-use crate::machine::World;
+use crate::program::trace;
 use crate::slot::Slot;
+use crate::world::{Fatal, World};
 use crate::{Fault, FaultKind, work};
-
-/// Why a thread is killed.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Fatal {
-    LoopGuard,
-    MissingOperand,
-    MissingMarker,
-    FullStack,
-    Instructions,
-    Work,
-    Memory,
-    Flaw(Flaw),
-}
 
 impl Exec<'_> {
     /// Describes a value for an error message.

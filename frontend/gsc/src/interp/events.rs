@@ -1,10 +1,10 @@
 //! Waits, notifies and endons.
 
-use super::{Done, Exec, Request};
+use super::Exec;
 use crate::cause::Cause;
 use crate::guesses;
-use crate::machine::{Intent, World, Yield};
 use crate::slot::{Slot, Tag};
+use crate::world::{Done, Intent, Request, World, Yield};
 
 impl Exec<'_> {
     /// Executes `wait`: pops a time in seconds, and suspends the thread for that long. After an invalid time, the

@@ -9,17 +9,15 @@ mod variables;
 use std::sync::Arc;
 
 use scriptlift_runtime::abi::Frame;
-use scriptlift_runtime::{ExecutionState, Interpreter, Limit, Limits, Pause, StackTrace, Watch};
+use scriptlift_runtime::{ExecutionState, Interpreter, Limit, Limits, Pause, Watch};
 
-pub(crate) use self::errors::Fatal;
-pub(crate) use self::variables::Reference;
 use crate::cause::Cause;
 use crate::heap::Key;
-use crate::machine::{Hooks, World};
 use crate::ops::{self, Binary, Unary};
 use crate::program::{MISSING, Routine};
 use crate::script::{Op, Target};
 use crate::slot::{Slot, Tag};
+use crate::world::{Done, Fatal, Hooks, Request, World};
 use crate::{FaultKind, Program, guesses, work};
 
 /// The value of [`Exec::slow_path_fuel`] once frames are marked to end. It exceeds any fuel, so every instruction takes
@@ -28,24 +26,6 @@ const WHILE_MARKED: i64 = i64::MAX;
 /// The value of [`Exec::slow_path_fuel`] while the function's [feedback](crate::feedback) is being recorded. It exceeds
 /// any fuel, so every instruction takes the slow path.
 const WHILE_RECORDING: i64 = i64::MAX - 1;
-
-/// Something that an instruction cannot do by itself, and asks the machine to do.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Request {
-    /// The thread has suspended itself, or has made one that runs first.
-    Yield,
-    /// An endon has marked some of the thread's frames.
-    Unwind,
-    /// The host's builtin in [`World::host_call`] must be called.
-    Builtin,
-    /// The host has replaced the function whose frame is on top.
-    Override,
-    /// The thread must be killed.
-    Kill(Fatal),
-}
-
-/// The outcome of an instruction, where an error is a request to the machine.
-pub(crate) type Done<T = ()> = Result<T, Request>;
 
 /// Where control has gone after an instruction.
 pub(crate) enum Moved {
@@ -429,10 +409,4 @@ impl<'a> Exec<'a> {
 /// so that the two must not be separated.
 pub(crate) fn is_fed(ops: &[Op], position: u32) -> bool {
     ops.get(position.wrapping_sub(1) as usize).is_some_and(|op| op.feeds())
-}
-
-/// Returns the stack trace of some frames, each of whose positions is past its current instruction.
-pub(crate) fn trace(program: &Arc<Program>, frames: &[Frame]) -> StackTrace {
-    let sites = frames.iter().rev().map(|frame| program.site(frame.function, frame.position));
-    StackTrace::new(program.clone(), sites.collect())
 }

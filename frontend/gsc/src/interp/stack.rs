@@ -1,10 +1,10 @@
 //! The running thread's slots. A frame is `self`, the locals, and then the operands.
 
-use super::{Done, Exec, Fatal, Request};
+use super::Exec;
 use crate::FaultKind;
 use crate::cause::Cause;
-use crate::machine::World;
 use crate::slot::{Slot, Tag};
+use crate::world::{Done, Fatal, Request, World};
 
 const MISSING_OPERAND: Request = Request::Kill(Fatal::MissingOperand);
 

@@ -4,32 +4,13 @@ use std::mem::take;
 
 use scriptlift_runtime::{HostError, Text};
 
-use super::{Done, Exec};
+use super::Exec;
 use crate::cause::Cause;
 use crate::heap::{Contents, Key, Life, NOTHING, TableEntry};
-use crate::machine::Location;
 use crate::script::{Local, Op, Selector, Variable};
 use crate::slot::{Slot, Tag};
+use crate::world::{Done, Location, Reference};
 use crate::{FaultKind, guesses, ops, work};
-
-/// The value of the register R: the variable that is about to be written.
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Reference {
-    /// A variable that is undefined, and that nothing will read again.
-    #[default]
-    Fresh,
-    /// A local, by its index in the stack.
-    Slot(u32),
-    Game,
-    Field {
-        object: u32,
-        site: u32,
-    },
-    Element {
-        array: u32,
-        key: Key,
-    },
-}
 
 impl Exec<'_> {
     /// Pops a container and a key, and pushes `container[key]`, or undefined after an error. `is_borrowed` says that

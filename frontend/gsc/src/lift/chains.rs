@@ -6,9 +6,10 @@ use super::Lifter;
 use super::cases::{Cases, OpGroup, Tests};
 use super::heap::Memory;
 use super::operand::{Operand, View};
-use crate::machine::{FieldAccess, HelperId};
+use crate::machine::HelperId;
 use crate::script::{Op, Variable};
 use crate::slot::{Tag, Types};
+use crate::world::FieldAccess;
 
 impl OpGroup<'_> {
     /// Translates a [chain](crate::script) as one unit: an instruction that selects an object or a variable, and the

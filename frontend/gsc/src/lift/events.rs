@@ -7,8 +7,9 @@ use scriptlift_ssa::{Comparison, Flow, UnaryOp, Value};
 use super::Lifter;
 use super::cases::{Cases, OpGroup, Tests};
 use super::heap::Memory;
+use crate::world::{Intent, Yield};
 
-use crate::machine::{HelperId, Intent, Yield};
+use crate::machine::HelperId;
 use crate::script::Op;
 use crate::slot::Tag;
 

@@ -7,9 +7,10 @@ use super::cases::{Cases, OpGroup, Tests};
 use super::chains::require_none_is;
 use super::heap::{Memory, TableEntryAt};
 use super::operand::{Cell, Operand, View};
-use crate::machine::{FieldAccess, HelperId};
+use crate::machine::HelperId;
 use crate::script::Selector;
 use crate::slot::{Tag, Types};
+use crate::world::FieldAccess;
 
 /// Returns the number of operands that choosing the object pops.
 fn pops(object: Selector) -> u32 {

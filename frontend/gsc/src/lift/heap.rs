@@ -9,9 +9,10 @@ use super::cases::Tests;
 use super::operand::{Cell, Operand, View};
 use crate::builtins::Builtin;
 use crate::heap::{Array, IN_STRUCT, Life, Object, TableEntry};
-use crate::machine::{HelperId, Route, World};
+use crate::machine::HelperId;
 use crate::script::Local;
 use crate::slot::{Slot, Tag, Types};
+use crate::world::{Route, World};
 
 /// The frame's locals. No callee or helper writes them without the compiler knowing.
 pub(super) const LOCALS: Region = Region::of_vm(0, &"locals");

@@ -10,14 +10,14 @@ use scriptlift_runtime::HostError;
 use scriptlift_runtime::abi::ExitReason;
 
 use super::hooks::HostHooks;
-use super::{FieldAccess, Hooks, HostCall, Location, State, Stop, World};
+use super::{State, Stop};
 use crate::builtins::Builtin;
 use crate::heap::{Key, NOTHING};
-use crate::interp::{Done, Request};
 use crate::ops::{self, Binary, Unary};
 use crate::program::BUILTIN;
 use crate::script::{Call, Selector};
 use crate::slot::{Slot, Tag};
+use crate::world::{Done, FieldAccess, Hooks, HostCall, Location, Request, World};
 use crate::{FaultKind, work};
 
 scriptlift_runtime::helpers! {

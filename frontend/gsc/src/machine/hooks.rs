@@ -4,49 +4,10 @@
 use scriptlift_common::recording::{Item, Recorder, Word};
 use scriptlift_runtime::{FaultPolicy, HostError, Recovery, Text, in_host_float_mode};
 
-use super::World;
 use super::record::Callback;
 use crate::slot::Slot;
+use crate::world::{Hooks, World};
 use crate::{Fault, FaultKind, FieldAccessor, Value};
-
-/// The host's callbacks, with the type of its data erased so that the interpreter need not be generic.
-pub(crate) trait Hooks {
-    /// Returns whether the host has an error listener or an error policy. If not, errors are only counted.
-    fn listens(&self) -> bool;
-    /// Tells the host's listener, if there is one, of an error.
-    fn error(&mut self, recorder: &Recorder, fault: &Fault);
-    /// Asks the host's error policy how the running thread should recover from an error.
-    fn recovery(&mut self, recorder: &Recorder, fault: Fault) -> Recovery;
-    /// Reports an error that kills the running thread.
-    fn fatal(&mut self, recorder: &Recorder, fault: Fault);
-    /// Passes the output of `print` or `println` to the host, if it has a callback for that.
-    fn print(&mut self, recorder: &Recorder, text: &[u8]);
-    /// Asks the host for the value of the dvar (a named setting of the game) whose name has this hash.
-    fn dvar(&mut self, recorder: &Recorder, name: u32) -> Option<Text>;
-    /// Reads an entity's field through the accessor of this number.
-    fn get_field(
-        &mut self,
-        world: &mut World,
-        entity: u32,
-        accessor: u32,
-    ) -> Result<Slot, HostError>;
-    /// Writes an entity's field through the accessor of this number.
-    fn set_field(
-        &mut self,
-        world: &World,
-        entity: u32,
-        accessor: u32,
-        value: Slot,
-    ) -> Result<(), HostError>;
-    /// Asks the host for the value of an entity's field that has never been set. Returns `None` if it has no callback
-    /// for that.
-    fn unset_field(
-        &mut self,
-        world: &mut World,
-        entity: u32,
-        name: u32,
-    ) -> Option<Result<Slot, HostError>>;
-}
 
 type OnError<H> = dyn FnMut(&mut H, &Fault) + Send;
 type OnPrint<H> = dyn FnMut(&mut H, &[u8]) + Send;

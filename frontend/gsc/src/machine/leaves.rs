@@ -3,11 +3,12 @@
 
 use scriptlift_runtime::register_offset;
 
-use super::{Location, State, World};
+use super::State;
 use crate::builtins::Builtin;
 use crate::heap::{ENTRY_BYTES, Key, Life, RECORD_BYTES};
 use crate::slot::{Slot, Tag};
 use crate::work;
+use crate::world::{Location, World};
 
 impl<H> State<H> {
     /// Reads an array's element, whose key is known to be valid, into [`World::answer`]. Returns the offset of that

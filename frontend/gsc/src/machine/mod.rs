@@ -1,26 +1,20 @@
 //! A machine's state, and its side of the contract with the driver.
 //!
 //! [`State`] is the whole machine, and [`World`] is the part that does not depend on the host's type. The running
-//! thread's frames and slots are in the execution state; every other thread is *parked* in a [`ScriptThread`].
+//! thread's frames and slots are in the execution state; every other thread is *parked* in a
+//! [`ScriptThread`](crate::world::ScriptThread).
 //!
 //! An endon, the error policy or the budget can end frames of a thread that is in the middle of an instruction. Those
 //! frames are then only *marked*, and are unwound when the instruction has finished. F and R are the VM's two
 //! registers, which [`crate::script`] describes.
 
-mod events;
-mod fields;
 mod helpers;
 mod hooks;
 mod leaves;
-mod lists;
 mod record;
 mod replay;
-mod routes;
 mod save;
 mod schedule;
-mod script_thread;
-mod threads;
-mod world;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -34,23 +28,17 @@ use scriptlift_runtime::{
     lend, slots_by_frame,
 };
 
-pub(crate) use self::events::{Intent, Yield};
-pub(crate) use self::fields::{FieldAccess, Location};
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
-pub(crate) use self::hooks::Hooks;
 use self::hooks::{Callbacks, HostHooks};
 pub(crate) use self::record::Action;
 pub(crate) use self::replay::{recorded_program, replay};
-pub(crate) use self::routes::Route;
-pub(crate) use self::script_thread::{ScriptThread, Status, Wants};
-pub(crate) use self::threads::Threads;
-pub(crate) use self::world::{HostCall, LAYOUT, LOOP_GUARD, World};
 use crate::cause::Complaint;
 use crate::fault::Failure;
 use crate::host::BreakFn;
-use crate::interp::{self, Done, Exec, Fatal, Interp, Request};
+use crate::interp::{self, Exec, Interp};
 use crate::slot::{Slot, Tag, Types};
+use crate::world::{Done, Fatal, HostCall, Request, Route, World};
 use crate::{Call, Program, Value, ValueRef, work};
 
 /// The most frames that may be active by default, as in the game.
@@ -143,6 +131,21 @@ impl<H> State<H> {
     #[inline(always)]
     pub(crate) fn world_mut(&mut self) -> &mut World {
         &mut self.core.registers
+    }
+
+    /// Overrides a function with a host function, or gives it back its own code for `None`. Either ends any redirection
+    /// of it.
+    pub(crate) fn set_override(
+        &mut self,
+        function: u32,
+        replacement: Option<BoundFunction<HostFn<H>>>,
+    ) {
+        let mut route = Route::new(&self.program, function);
+        if replacement.is_some() {
+            route.admits = 0;
+        }
+        self.world_mut().set_route(function, route);
+        self.host.set_override(&mut self.core, function, replacement);
     }
 
     /// Calls `work` with the interpreter's view of the machine. The view has not loaded any frame.

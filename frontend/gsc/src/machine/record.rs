@@ -14,9 +14,10 @@ use scriptlift_common::recording::{
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Core, HostError};
 
-use super::{State, World};
+use super::State;
 use crate::heap::TableEntry;
 use crate::slot::{Slot, Tag};
+use crate::world::World;
 use crate::{Array, Error, Function, Object, Program, Value, ValueRef};
 
 scriptlift_common::codes! {
@@ -249,22 +250,6 @@ impl World {
         };
         let items = (self.object(entity), entity, other_owner, Each(|| entries().map(field)));
         self.recorder.action(Action::AttachStruct, items);
-    }
-
-    /// Tells the recorder of each word that is read from an entity's field in the host's struct.
-    #[cold]
-    pub(super) fn record_struct_read(&self, entity: u32, entry: &TableEntry<Slot>) {
-        for (address, word) in entry.struct_words() {
-            self.recorder.struct_read(entity, address, word);
-        }
-    }
-
-    /// Tells the recorder of each word that a script has written to an entity's field in the host's struct.
-    #[cold]
-    pub(super) fn record_struct_write(&self, entity: u32, entry: &TableEntry<Slot>) {
-        for (address, word) in entry.struct_words() {
-            self.recorder.struct_written(entity, address, word);
-        }
     }
 
     /// Logs the start of a call of the accessor of this number, for the entity that the host knows by `number`.

@@ -13,13 +13,14 @@ use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{BoundFunction, Bytecode, Module, StackTrace, Text};
 
 use super::record::{Action, Callback, STRUCT_TAGS};
-use super::{HostFn, State, Status};
+use super::{HostFn, State};
 use crate::fault::Failure;
 use crate::heap::StructField;
 use crate::slot::Tag;
+use crate::world::Status;
 use crate::{
     Animation, Array, Call, FaultKind, Function, Linker, Object, Program, Store, Value, ValueRef,
-    interp,
+    program,
 };
 
 /// Links some files as a recording's header says.
@@ -74,7 +75,7 @@ impl Replay for State<Player> {
     }
 
     fn trace_of_host_call(&self) -> StackTrace {
-        interp::trace(&self.program, self.core.frames())
+        program::trace(&self.program, self.core.frames())
     }
 
     /// Repeats one recorded call of the host, whose arguments and expected results are in `items`.

@@ -7,13 +7,12 @@ use scriptlift_runtime::{
 };
 
 use super::hooks::HostHooks;
-use super::script_thread::{ScriptThread, Status};
-use super::threads::{NO_THREAD, Threads};
-use super::{Intent, State, Stop, World, Yield};
+use super::{State, Stop};
 use crate::Error;
 use crate::fault::{ARGUMENTS, FRAMES, NESTED_RUNS, RUNS_ON_THE_STACK, THREADS};
 use crate::heap::Heap;
 use crate::slot::Slot;
+use crate::world::{Intent, NO_THREAD, ScriptThread, Status, Threads, World, Yield};
 
 impl<H> State<H> {
     /// Moves the frames and slots of the thread that `choose` returns into the execution state. Returns whether it has

@@ -15,7 +15,8 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use scriptlift_common::{LoadError, LoadLimits};
-use scriptlift_runtime::{Bytecode, Text};
+use scriptlift_runtime::abi::Frame;
+use scriptlift_runtime::{Bytecode, StackTrace, Text};
 
 use self::exports::Exports;
 pub use self::exports::Namesake;
@@ -24,7 +25,7 @@ pub use self::linker::{LinkError, Linker};
 pub use self::shadowing::Shadowing;
 use crate::builtins::Builtin;
 use crate::heap::Strings;
-use crate::script::{Body, Script, identifier, module_path};
+use crate::script::{Body, Import, Script, identifier, module_path};
 
 /// The flag in the link word of an import that is a builtin. The other bits are the builtin's number.
 pub(crate) const BUILTIN: u32 = 1 << 31;
@@ -110,20 +111,6 @@ impl Function {
     pub fn from_bits(bits: u32) -> Self {
         Self(bits)
     }
-}
-
-/// A function that a module refers to by name: either a script function or a builtin.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub struct Import {
-    /// The function's name, in lower case.
-    pub name: Text,
-    /// The path of the module that must export the function. It is empty if the call names no module.
-    pub namespace: Text,
-    /// The number of arguments that the call passes.
-    pub arguments: u8,
-    /// Whether the function is called on a receiver.
-    pub is_method: bool,
 }
 
 /// Something that is missing or broken in a program. It is an error only when a script gets to it.
@@ -281,15 +268,6 @@ impl fmt::Debug for Program {
     }
 }
 
-/// Shows the import with its count of arguments, as in `path::name/2`, or `.name/2` for a method.
-impl fmt::Display for Import {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let dot = if self.is_method { "." } else { "" };
-        let colons = if self.namespace.is_empty() { "" } else { "::" };
-        write!(f, "{dot}{}{colons}{}/{}", self.namespace, self.name, self.arguments)
-    }
-}
-
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -306,4 +284,10 @@ impl fmt::Display for Problem {
             }
         }
     }
+}
+
+/// Returns the stack trace of some frames, each of whose positions is past its current instruction.
+pub(crate) fn trace(program: &Arc<Program>, frames: &[Frame]) -> StackTrace {
+    let sites = frames.iter().rev().map(|frame| program.site(frame.function, frame.position));
+    StackTrace::new(program.clone(), sites.collect())
 }

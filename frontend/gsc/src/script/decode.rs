@@ -7,11 +7,11 @@ use hashbrown::HashMap;
 use scriptlift_common::{LoadError, LoadLimits};
 use scriptlift_runtime::{Fingerprint, Text};
 
+use super::Import;
 use super::{
     Body, Call, ImportUse, Link, Op, Script, Selector, Table, Target, Variable, identifier,
     module_path, peephole,
 };
-use crate::Import;
 use crate::builtins::Builtin;
 use crate::container::{
     AUTOEXEC, Case, Container, Export, IN_DEVELOPER_BLOCK, Instruction, Operand, Reached, Walker,

@@ -6,6 +6,7 @@
 //! *fresh*: they refer to nothing.
 
 mod decode;
+mod import;
 mod op;
 mod peephole;
 
@@ -15,6 +16,7 @@ use hashbrown::HashMap;
 use scriptlift_runtime::{Assumption, Fingerprint, Text};
 use smallvec::SmallVec;
 
+pub use self::import::Import;
 pub(crate) use self::op::{Call, Local, Op, Selector, Table, Target, Variable};
 use crate::container::Flaw;
 
@@ -55,7 +57,7 @@ pub(crate) struct Body {
 
 /// An import, and what the code does with it.
 pub(crate) struct ImportUse {
-    pub(crate) import: crate::Import,
+    pub(crate) import: Import,
     /// Whether the import is called, rather than referenced or started as a thread.
     is_plain_call: bool,
     /// Whether the import is in a developer block that is skipped.

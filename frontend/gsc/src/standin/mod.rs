@@ -1,6 +1,5 @@
 //! The stand-in host that `scriptlift run` uses, and its trace. The corpus's expected outputs were made with it.
 
-mod benchmark;
 mod shown;
 mod stubs;
 
@@ -12,10 +11,9 @@ use scriptlift_common::standin::{
 use scriptlift_runtime::{Escaped, HostError, Module};
 use serde::{Deserialize, Serialize};
 
-pub use self::benchmark::BenchmarkRun;
 pub(crate) use self::shown::Shown;
 use self::stubs::{Guesses, SavedStubs, Stubs};
-use crate::machine::LOOP_GUARD;
+use crate::world::LOOP_GUARD;
 use crate::{Call, Error, Fault, FaultKind, Function, Machine, Object, Program, Store, Value};
 
 /// The most ticks that a run lasts by default.

@@ -44,7 +44,7 @@ impl<H> Shown<'_, H> {
             Value::Function(function) => write!(
                 f,
                 "::{}",
-                scriptlift_runtime::Escaped(self.0.program().function_name(function.0))
+                scriptlift_runtime::Escaped(self.0.program().function_name(function.to_bits()))
             ),
             Value::Animation(animation) => write!(f, "%{}::{}", animation.tree, animation.name),
             Value::Object(object) => {

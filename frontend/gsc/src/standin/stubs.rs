@@ -9,7 +9,8 @@ use oorandom::Rand32;
 use scriptlift_common::standin::{Output, RunOptions};
 
 use super::{Host, logged, spawn, start};
-use crate::machine::{Action, Status};
+use crate::machine::Action;
+use crate::world::Status;
 use crate::{Array, Call, Function, Import, Machine, Object, Store, Value, hash};
 
 /// The number of entities that answers are drawn from.
@@ -164,7 +165,7 @@ impl Stubs {
 }
 
 /// Returns the host's stubs, and panics unless they have been installed.
-pub(super) fn stubs(store: &mut Store<Host>) -> &mut Stubs {
+fn stubs(store: &mut Store<Host>) -> &mut Stubs {
     store.data_mut().stubs.as_mut().expect("they have been installed")
 }
 
@@ -245,7 +246,7 @@ pub(super) fn start_exports(machine: &mut Machine<Host>) {
             })
             .collect();
         let receiver = stubs(machine).entity_pool[function as usize % POOL_SIZE];
-        start(machine, Function(function), receiver, &arguments);
+        start(machine, Function::from_bits(function), receiver, &arguments);
         replace_deleted_entities(machine);
     }
 }

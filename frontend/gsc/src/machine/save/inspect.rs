@@ -8,9 +8,9 @@ use scriptlift_runtime::save::{BAD_FRAME, BAD_SLOTS, SaveError, require};
 
 use crate::Program;
 use crate::analysis::{FunctionContext, RECEIVER, Shape};
-use crate::machine::{ScriptThread, Status, Wants};
 use crate::script::Op;
 use crate::slot::{Slot, Types};
+use crate::world::{ScriptThread, Status, Wants};
 
 /// Which native code may safely run a restored thread.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

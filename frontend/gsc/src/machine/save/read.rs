@@ -11,8 +11,9 @@ use super::inspect::{AllowedCode, Inspector};
 use super::{KIND, Life, Listener, Object, Records, Saved, Thread, Value, Wants, scripts};
 use crate::Program;
 use crate::heap::{self, ANIM, Heap, Key, NOTHING, Registration};
-use crate::machine::{self, State, Status, Threads};
+use crate::machine::State;
 use crate::slot::{Slot, Tag};
+use crate::world::{self, Status, Threads};
 
 const BAD_HANDLE: &str = "a value refers to nothing";
 const BAD_WAIT: &str = "a thread does not wait for exactly one thing";
@@ -263,9 +264,9 @@ impl Reader<'_> {
         match *listener {
             Listener::Waiter { thread, ref wants } => {
                 let wants = match *wants {
-                    Wants::All => machine::Wants::All,
-                    Wants::Exactly(count) => machine::Wants::Exactly(count),
-                    Wants::Matching(count) => machine::Wants::Matching(count),
+                    Wants::All => world::Wants::All,
+                    Wants::Exactly(count) => world::Wants::Exactly(count),
+                    Wants::Matching(count) => world::Wants::Matching(count),
                 };
                 self.make_wait(thread, Status::Waiting { object, event, wants })?;
                 Ok(Registration { thread, frame: None, serial: 0 })

@@ -5,8 +5,9 @@ use scriptlift_runtime::save::{self, SaveError, SavedFrame, SavedStrings};
 
 use super::{KIND, Life, Listener, Object, Saved, Thread, Value, Wants, scripts};
 use crate::heap::Registration;
-use crate::machine::{self, State, Status, World};
+use crate::machine::State;
 use crate::slot::{Slot, Tag};
+use crate::world::{self, Status, World};
 use crate::{Program, heap};
 
 /// Converts a machine's state to a [`Saved`], and collects the strings that it uses.
@@ -169,10 +170,10 @@ impl Writer<'_> {
             (Some(depth), _) => {
                 return Some(Listener::Endon { thread, frames_under: depth.get() - 1 });
             }
-            (None, Status::Waiting { wants: machine::Wants::Exactly(count), .. }) => {
+            (None, Status::Waiting { wants: world::Wants::Exactly(count), .. }) => {
                 Wants::Exactly(count)
             }
-            (None, Status::Waiting { wants: machine::Wants::Matching(count), .. }) => {
+            (None, Status::Waiting { wants: world::Wants::Matching(count), .. }) => {
                 Wants::Matching(count)
             }
             (None, _) => Wants::All,

@@ -1,4 +1,14 @@
-//! All of a machine's state that does not depend on its host's type.
+//! All of a machine's state that does not depend on its host's type. The interpreter, the helpers and native code
+//! all work on it.
+
+mod events;
+mod fields;
+mod hooks;
+mod lists;
+mod request;
+mod routes;
+mod script_thread;
+mod threads;
 
 use std::mem::offset_of;
 
@@ -7,13 +17,17 @@ use scriptlift_common::recording::Recorder;
 use scriptlift_runtime::abi::Address;
 use scriptlift_runtime::{ExecutionState, Limits, Slots, Text};
 
-use super::fields::HostFields;
-use super::script_thread::{Status, resize};
-use super::threads::Threads;
-use super::{Intent, Route};
+pub(crate) use self::events::{Intent, Yield};
+use self::fields::HostFields;
+pub(crate) use self::fields::{FieldAccess, Location};
+pub(crate) use self::hooks::Hooks;
+pub(crate) use self::request::{Done, Fatal, Request};
+pub(crate) use self::routes::Route;
+use self::script_thread::resize;
+pub(crate) use self::script_thread::{ScriptThread, Status, Wants};
+pub(crate) use self::threads::{NO_THREAD, Threads};
 use crate::builtins::Builtin;
-use crate::heap::{Array, Collection, ENTRY_BYTES, Heap, Life, NOTHING, Object, RECORD_BYTES};
-use crate::interp::{Done, Fatal, Reference, Request};
+use crate::heap::{Array, Collection, ENTRY_BYTES, Heap, Key, Life, NOTHING, Object, RECORD_BYTES};
 use crate::slot::{Slot, Tag};
 use crate::{Program, work};
 
@@ -87,6 +101,25 @@ pub(crate) const LAYOUT: [usize; 5] = [
     size_of::<Array>(),
     size_of::<Object>(),
 ];
+
+/// The value of the register R: the variable that is about to be written.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Reference {
+    /// A variable that is undefined, and that nothing will read again.
+    #[default]
+    Fresh,
+    /// A local, by its index in the stack.
+    Slot(u32),
+    Game,
+    Field {
+        object: u32,
+        site: u32,
+    },
+    Element {
+        array: u32,
+        key: Key,
+    },
+}
 
 /// A call of one of the host's builtins that is ready to be made.
 #[derive(Clone, Copy, Default)]

@@ -4,7 +4,7 @@
 //! is the index of the table entry at which the field was last found, so it works as an inline cache.
 
 use super::World;
-use crate::heap::{IN_STRUCT, Life, StructField, WAITING};
+use crate::heap::{IN_STRUCT, Life, StructField, TableEntry, WAITING};
 use crate::script::Selector;
 use crate::slot::Slot;
 
@@ -61,17 +61,17 @@ impl FieldAccess {
     }
 
     /// Returns the high bits: the index of the link word with the field's name, or a local's slot.
-    pub(super) fn site(self) -> u32 {
+    pub(crate) fn site(self) -> u32 {
         self.0 >> Self::OBJECT_BITS
     }
 
     /// Returns the local's slot in the frame, if this names a local.
-    pub(super) fn local(self) -> Option<u32> {
+    pub(crate) fn local(self) -> Option<u32> {
         (self.kind() == Self::LOCAL).then(|| self.site())
     }
 
     /// Returns which object has the field. The access must not be to a local.
-    pub(super) fn object(self) -> Selector {
+    pub(crate) fn object(self) -> Selector {
         match self.kind() {
             Self::THIS => Selector::This,
             Self::OPERAND => Selector::Operand,
@@ -80,7 +80,7 @@ impl FieldAccess {
     }
 
     /// Returns the number of operands that choosing the object pops, which is 0 or 1.
-    pub(super) fn pops(self) -> u32 {
+    pub(crate) fn pops(self) -> u32 {
         (self.kind() == Self::OPERAND).into()
     }
 }
@@ -188,5 +188,21 @@ impl World {
             self.links[site as usize + 1] = index;
         }
         location
+    }
+
+    /// Tells the recorder of each word that is read from an entity's field in the host's struct.
+    #[cold]
+    fn record_struct_read(&self, entity: u32, entry: &TableEntry<Slot>) {
+        for (address, word) in entry.struct_words() {
+            self.recorder.struct_read(entity, address, word);
+        }
+    }
+
+    /// Tells the recorder of each word that a script has written to an entity's field in the host's struct.
+    #[cold]
+    fn record_struct_write(&self, entity: u32, entry: &TableEntry<Slot>) {
+        for (address, word) in entry.struct_words() {
+            self.recorder.struct_written(entity, address, word);
+        }
     }
 }

@@ -10,8 +10,8 @@ const MAX_SPARE_TURNS: usize = 1024;
 /// A thread's entry in the queue of one tick. It is stale once the thread's ticket, which changes each time that it
 /// stops waiting, differs from this one.
 #[derive(Clone, Copy)]
-pub(super) struct Turn {
-    pub(super) thread: u32,
+pub(crate) struct Turn {
+    pub(crate) thread: u32,
     pub(super) ticket: u64,
 }
 

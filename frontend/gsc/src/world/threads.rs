@@ -194,7 +194,7 @@ impl Threads {
 
     /// Makes a thread the running one.
     #[inline(always)]
-    pub(super) fn run(&mut self, heap: &mut Heap, thread: u32) -> &mut ScriptThread {
+    pub(crate) fn run(&mut self, heap: &mut Heap, thread: u32) -> &mut ScriptThread {
         self.running = thread;
         self.open(heap, thread)
     }
@@ -202,7 +202,7 @@ impl Threads {
     /// Makes a thread that has been taken from this tick's queue the running one. Returns `None` if the queue entry is
     /// stale, which shows in a ticket that is no longer the thread's.
     #[inline(always)]
-    pub(super) fn run_turn(
+    pub(crate) fn run_turn(
         &mut self,
         heap: &mut Heap,
         Turn { thread, ticket }: Turn,
@@ -219,7 +219,7 @@ impl Threads {
 
     /// Takes the next entry from this tick's queue of threads. It may be stale, which [`Self::run_turn`] tests.
     #[inline(always)]
-    pub(super) fn next_turn(&mut self) -> Option<Turn> {
+    pub(crate) fn next_turn(&mut self) -> Option<Turn> {
         self.lists.pop_front()
     }
 

@@ -5,9 +5,7 @@
 //! no slots. So native code leaves that prologue to the interpreter, which puts the route back, and no other call pays
 //! for a test.
 
-use scriptlift_runtime::BoundFunction;
-
-use super::{HostFn, State, World};
+use super::World;
 use crate::Program;
 
 /// How a function is called on one machine.
@@ -39,7 +37,7 @@ impl World {
     }
 
     /// Sets the [`Route`] that says where a function's calls go, and cancels any pending `disabledetouronce`.
-    fn set_route(&mut self, function: u32, route: Route) {
+    pub(crate) fn set_route(&mut self, function: u32, route: Route) {
         self.bypassed.remove(&function);
         self.routes[function as usize] = route;
     }
@@ -64,22 +62,5 @@ impl World {
     #[cold]
     pub(crate) fn end_bypass(&mut self, function: u32) {
         self.set_route(function, self.lasting_route(function));
-    }
-}
-
-impl<H> State<H> {
-    /// Overrides a function with a host function, or gives it back its own code for `None`. Either ends any redirection
-    /// of it.
-    pub(crate) fn set_override(
-        &mut self,
-        function: u32,
-        replacement: Option<BoundFunction<HostFn<H>>>,
-    ) {
-        let mut route = Route::new(&self.program, function);
-        if replacement.is_some() {
-            route.admits = 0;
-        }
-        self.world_mut().set_route(function, route);
-        self.host.set_override(&mut self.core, function, replacement);
     }
 }

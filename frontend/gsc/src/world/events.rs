@@ -10,7 +10,7 @@ use super::script_thread::{Status, Wants};
 use super::{Hooks, World};
 use crate::cause::{Cause, Described};
 use crate::heap::{ENTRY_BYTES, Registration, Registrations};
-use crate::interp::trace;
+use crate::program::trace;
 use crate::slot::{Slot, Tag};
 use crate::{Fault, FaultKind, Program, guesses, ops, work};
 
@@ -53,7 +53,7 @@ impl World {
     /// Parks the running thread with a new status: moves its frames and slots out of the execution state. Returns the
     /// [`Turn`] (its number and its current ticket) with which it can be queued or registered.
     #[inline(always)]
-    pub(super) fn park(execution: &mut ExecutionState<Self>, status: Status) -> Turn {
+    pub(crate) fn park(execution: &mut ExecutionState<Self>, status: Status) -> Turn {
         let (Self { threads, stack, heap, .. }, swap) = execution.with_swap();
         let (turn, script_thread) = threads.stop(status);
         std::mem::swap(stack, &mut script_thread.slots);
@@ -64,7 +64,7 @@ impl World {
 
     /// Stops the running thread, and makes it wait for the time or the event that it has stored as its [`Intent`].
     #[inline(always)]
-    pub(super) fn suspend(execution: &mut ExecutionState<Self>) {
+    pub(crate) fn suspend(execution: &mut ExecutionState<Self>) {
         let Self { intent: Intent { kind, number, .. }, last_wait, .. } = execution.registers;
         match kind {
             Yield::Seconds if last_wait.0 == number => Self::sleep(execution, last_wait.1),
