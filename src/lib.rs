@@ -42,6 +42,8 @@ pub mod aot;
 mod config;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+#[cfg(any(feature = "cli", feature = "compiler"))]
+mod replace;
 #[doc(hidden)]
 pub mod tools;
 #[cfg_attr(not(feature = "default"), allow(unused, reason = "a build may have no VM"))]

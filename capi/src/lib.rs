@@ -26,6 +26,7 @@ mod machine;
 mod bind;
 mod call;
 mod debug;
+mod host_function;
 mod instances;
 mod recording;
 mod report;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use scriptlift::{Config, Engine, LoadLimits, Module, daedalus, gsc, i76, pathologic, pxd};
 
-use crate::aot::{sl_cache, sl_object_file};
 use crate::borrowed::{give, hand_over, put, sl_bytes, sl_texts};
 use crate::callback::{Callback, sl_user};
 use crate::report::sl_compile_report;
@@ -119,7 +118,7 @@ impl sl_config {
 
     /// Runs the body of a C function that changes a configuration. `change` returns the new
     /// `Config`, and may edit the limits in place.
-    fn change(
+    pub(crate) fn change(
         config: Option<&mut Self>,
         change: impl FnOnce(Config, &mut LoadLimits) -> Outcome<Config>,
     ) -> sl_status {
@@ -184,28 +183,6 @@ pub extern "C" fn sl_config_set(
             }
         })
     })
-}
-
-/// Adds an object file to a configuration. A script whose code is in that file runs as native code
-/// from the start.
-#[unsafe(no_mangle)]
-pub extern "C" fn sl_config_add_object_file(
-    config: Option<&mut sl_config>,
-    object: Option<&sl_object_file>,
-) -> sl_status {
-    sl_config::change(config, |config, _| {
-        Ok(config.object(non_null(object, "object file")?.0.clone()))
-    })
-}
-
-/// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
-/// files.
-#[unsafe(no_mangle)]
-pub extern "C" fn sl_config_set_cache(
-    config: Option<&mut sl_config>,
-    cache: Option<&sl_cache>,
-) -> sl_status {
-    sl_config::change(config, |config, _| Ok(config.cache(non_null(cache, "cache")?.0.clone())))
 }
 
 /// Frees a configuration.

@@ -43,6 +43,7 @@ pub const SL_ERROR_HOST: sl_status = 11;
 /// but the instance or the GSC thread that called the callback is lost.
 pub const SL_ERROR_ABORTED: sl_status = 12;
 /// The library was built without the feature that the operation needs.
+#[cfg_attr(feature = "fuzz", allow(dead_code, reason = "this build has every feature"))]
 pub const SL_ERROR_UNSUPPORTED: sl_status = 13;
 /// A file cannot be read or written.
 pub const SL_ERROR_IO: sl_status = 14;

@@ -7,11 +7,11 @@ use std::mem::MaybeUninit;
 
 use scriptlift::HostError;
 
-use crate::bind::{CallFunction, Function};
 use crate::borrowed::{Arena, sl_list};
 use crate::call::sl_call;
 use crate::callback::Callback;
 use crate::handle::View;
+use crate::host_function::{CallFunction, Function};
 use crate::signature::{Letters, Written};
 use crate::status::sl_status;
 use crate::value::{sl_answer, sl_value, sl_values};

@@ -7,8 +7,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::packed::PackedState;
-
 /// The signature of a compiled function.
 ///
 /// The function runs the frame whose record is at `frame` and whose slots start at `base`, from the entry point that
@@ -247,5 +245,44 @@ exit_reasons! {
 impl fmt::Display for ExitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
+    }
+}
+
+/// The caller's position, stack height and fuel charge, packed into one word for the callee of a packed call to store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct PackedState(u32);
+
+impl PackedState {
+    /// Packs the position of the caller's frame, the height above its base, and the instructions that are to be taken
+    /// from the fuel.
+    pub fn new(position: u16, height: u8, charge: u8) -> Self {
+        Self(u32::from(position) << 16 | u32::from(height) << 8 | u32::from(charge))
+    }
+
+    /// Returns the word that native code passes.
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
+    /// Returns the bytecode position for the caller's frame.
+    pub(crate) fn position(self) -> u32 {
+        self.0 >> 16
+    }
+
+    /// Returns the number of slots above the base of the caller's frame.
+    pub(crate) fn height(self) -> u32 {
+        self.0 >> 8 & 0xff
+    }
+
+    /// Returns the number of instructions to subtract from the fuel.
+    pub(crate) fn charge(self) -> u32 {
+        self.0 & 0xff
+    }
+}
+
+impl fmt::Display for PackedState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "at {} height {} charge {}", self.position(), self.height(), self.charge())
     }
 }

@@ -95,7 +95,7 @@ macro_rules! helpers {
             $(#[inline(never)]
             unsafe extern "C" fn $Id(context: *mut $crate::abi::Context, $($name: $Type),*) -> i64 {
                 // SAFETY: native code passes the pointer that it was entered with.
-                let machine = unsafe { $crate::helpers::machine::<Self>(context) };
+                let machine = unsafe { $crate::context_pointer::machine::<Self>(context) };
                 $crate::helpers!(@body $kind machine $method($($name),*) $($finish)?)
             })*
         }
@@ -192,18 +192,6 @@ impl Helpers {
             _ => call!(a: u32, b: u32, c: u32, d: u32, e: u32),
         }
     }
-}
-
-/// Converts the context pointer that a helper received to a reference to the whole machine.
-///
-/// # Safety
-/// `context` must be the pointer with which native code was entered for a `V`, and the borrow must end before the
-/// helper returns.
-#[doc(hidden)]
-#[inline(always)]
-pub unsafe fn machine<'a, V: Vm>(context: *mut Context) -> &'a mut V {
-    // SAFETY: the driver made the pointer from a `&mut V`, which it does not use meanwhile.
-    unsafe { &mut *context.cast::<V>() }
 }
 
 /// Implements a [helper](crate::helpers!) of the kind `step`, whose `method` executes whole instructions. Returns 0, or

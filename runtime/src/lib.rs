@@ -29,6 +29,8 @@ mod background_thread;
 mod binding;
 mod call_tree;
 mod code_memory;
+#[doc(hidden)]
+pub mod context_pointer;
 mod core;
 mod debugger;
 mod difference;

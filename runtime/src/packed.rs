@@ -4,45 +4,12 @@
 //! callee. That costs a few machine instructions, which is far fewer than a row of a [site table](crate::sites) does.
 #![expect(unsafe_code, reason = "does native code's stores for it")]
 
-use std::fmt;
-
 use crate::Vm;
-use crate::abi::{Context, Frame};
-use crate::helpers::machine;
+use crate::abi::{Context, Frame, PackedState};
+use crate::context_pointer::machine;
 use crate::sites::apply::run_new_frame;
 
-/// The caller's position, stack height and fuel charge, packed into one word for the callee of a packed call to store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub struct PackedState(u32);
-
 impl PackedState {
-    /// Packs the position of the caller's frame, the height above its base, and the instructions that are to be taken
-    /// from the fuel.
-    pub fn new(position: u16, height: u8, charge: u8) -> Self {
-        Self(u32::from(position) << 16 | u32::from(height) << 8 | u32::from(charge))
-    }
-
-    /// Returns the word that native code passes.
-    pub fn bits(self) -> u32 {
-        self.0
-    }
-
-    /// Returns the bytecode position for the caller's frame.
-    fn position(self) -> u32 {
-        self.0 >> 16
-    }
-
-    /// Returns the number of slots above the base of the caller's frame.
-    fn height(self) -> u32 {
-        self.0 >> 8 & 0xff
-    }
-
-    /// Returns the number of instructions to subtract from the fuel.
-    fn charge(self) -> u32 {
-        self.0 & 0xff
-    }
-
     /// Stores the position in the top frame and the stack height in the context, and subtracts the charge from the
     /// fuel. Returns the address of the top frame.
     ///
@@ -60,12 +27,6 @@ impl PackedState {
             (*context).fuel -= i64::from(self.charge());
             frame
         }
-    }
-}
-
-impl fmt::Display for PackedState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "at {} height {} charge {}", self.position(), self.height(), self.charge())
     }
 }
 

@@ -65,6 +65,11 @@ impl StringTable {
         Self { bytes: pool, ..Self::default() }
     }
 
+    /// Returns the text of a constant. Panics if `id` is not a handle of this table.
+    pub fn get(&self, id: StringId) -> &[u8] {
+        &self.bytes[self.spans[id.0 as usize].range()]
+    }
+
     /// Adds a constant, and returns its handle.
     pub fn add(&mut self, text: &[u8]) -> StringId {
         let start = self.bytes.len();

@@ -113,7 +113,7 @@ impl<N: Deref<Target = [u16]>> EntryIndex<N> {
 
 impl LoadedUnit {
     /// Creates a unit from its metadata and from `length` bytes of code that are mapped at `function`.
-    pub fn new(shape: CodeMetadata, function: NativeFn, length: usize) -> Self {
+    pub fn new(metadata: CodeMetadata, function: NativeFn, length: usize) -> Self {
         let CodeMetadata {
             entries,
             assumptions,
@@ -123,7 +123,7 @@ impl LoadedUnit {
             room,
             tests_room,
             is_quiet,
-        } = shape;
+        } = metadata;
         let sites = LoadedSites::new(&sites, &constants);
         let index = EntryIndex::new(&entries);
         let entries = entries.iter().map(|entry| (entry.height.range(), entry.fuel)).collect();

@@ -9,8 +9,8 @@ use scriptlift_jit::{CompileOptions, Guidance, Pack, PackOptions, Packer};
 use scriptlift_ssa::Lift;
 
 use super::cache::BuildCache;
+use super::guide::{Guide, GuidedPart};
 use crate::Loadable;
-use crate::tools::{Guide, GuidedPart};
 
 /// The set of processors on which an object file's code may run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

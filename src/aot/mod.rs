@@ -11,6 +11,8 @@
 #[cfg(feature = "compiler")]
 mod builder;
 mod cache;
+#[cfg(feature = "compiler")]
+pub(crate) mod guide;
 mod object;
 
 #[cfg(feature = "compiler")]

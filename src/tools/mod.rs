@@ -1,10 +1,6 @@
 //! Scripts of any format, for the command line and the tests. None of this is a stable API.
 
-#[cfg(feature = "compiler")]
-mod guide;
 mod registry;
-#[cfg(any(feature = "cli", feature = "compiler"))]
-pub(crate) mod replace;
 mod script;
 #[cfg(feature = "fuzz")]
 mod target;
@@ -17,11 +13,9 @@ pub use scriptlift_common::standin::{
 };
 pub use scriptlift_runtime::save::seal as seal_save;
 
-#[cfg(feature = "compiler")]
-pub use self::guide::Guide;
-#[cfg(feature = "compiler")]
-pub(crate) use self::guide::GuidedPart;
 pub use self::registry::{Format, Registered, Registry};
-#[cfg(any(feature = "cli", feature = "compiler"))]
-pub use self::replace::{Access, check_replaceable, folder_of, replace_file};
 pub use self::script::{Library, Outcome, Script};
+#[cfg(feature = "compiler")]
+pub use crate::aot::guide::Guide;
+#[cfg(any(feature = "cli", feature = "compiler"))]
+pub use crate::replace::{Access, check_replaceable, folder_of, replace_file};

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use scriptlift::aot::{Cache, Object};
 
 use crate::borrowed::{give, hand_over, put, sl_bytes, sl_list, sl_string, sl_texts};
-use crate::module::{each_module, sl_module};
+use crate::module::{each_module, sl_config, sl_module};
 use crate::status::{guard, non_null, sl_status};
 
 mod builder;
@@ -156,4 +156,26 @@ pub extern "C" fn sl_cache_wait(cache: Option<&sl_cache>) -> sl_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_cache_free(cache: Option<Box<sl_cache>>) {
     guard(|| Ok(drop(cache)));
+}
+
+/// Adds an object file to a configuration. A script whose code is in that file runs as native code
+/// from the start.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_config_add_object_file(
+    config: Option<&mut sl_config>,
+    object: Option<&sl_object_file>,
+) -> sl_status {
+    sl_config::change(config, |config, _| {
+        Ok(config.object(non_null(object, "object file")?.0.clone()))
+    })
+}
+
+/// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
+/// files.
+#[unsafe(no_mangle)]
+pub extern "C" fn sl_config_set_cache(
+    config: Option<&mut sl_config>,
+    cache: Option<&sl_cache>,
+) -> sl_status {
+    sl_config::change(config, |config, _| Ok(config.cache(non_null(cache, "cache")?.0.clone())))
 }

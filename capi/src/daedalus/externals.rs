@@ -9,11 +9,11 @@ use scriptlift::daedalus::{Call, Object, Store, Type, ValueRef};
 use scriptlift::{Answer, HostError, HostFunction, Parameter, TextArgument};
 
 use super::symbols::sl_symbols;
-use crate::bind::Untagged;
 use crate::borrowed::{Arena, give, sl_bytes};
 use crate::call::sl_call;
 use crate::callback::Callback;
 use crate::handle::{Daedalus, Host, View, change, sl_machine};
+use crate::host_function::Untagged;
 use crate::signature::{Lend, Written};
 use crate::status::{Outcome, sl_status};
 use crate::untagged::sl_untagged;

@@ -244,7 +244,7 @@ pub extern "C" fn sl_raw_set_position(machine: Option<&sl_machine>, address: u32
 /// Sets the current object, whose members are pushed. 0 is null.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_raw_set_current(machine: Option<&sl_machine>, object: u64) -> sl_status {
-    raw(machine, |call| Ok(call.set_current((object != 0).then(|| Object::from_bits(object)))?))
+    raw(machine, |call| Ok(call.set_current(super::object(object))?))
 }
 
 /// Gets the number of entries on the data stack.

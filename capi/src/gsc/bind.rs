@@ -7,11 +7,11 @@ use scriptlift::{Answer, HostError, Parameter, Text};
 use smallvec::SmallVec;
 
 use super::value::in_place;
-use crate::bind::{CallFunction, Function};
 use crate::borrowed::{Arena, sl_bytes};
 use crate::call::sl_call;
 use crate::callback::Callback;
 use crate::handle::{Gsc, Host};
+use crate::host_function::{CallFunction, Function};
 use crate::signature::{Letters, Reader, Type, Writer, Written, parameter, reader};
 use crate::status::sl_status;
 use crate::value::{FromC, ToC, sl_value};

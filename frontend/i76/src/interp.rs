@@ -9,9 +9,10 @@ use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, Watch};
 
 use crate::action::{Action, Language};
 use crate::guesses::{code_address, code_index, word_address, word_index};
-use crate::machine::{Memory, Registers, STACK_SLOTS};
+use crate::memory::{Memory, STACK_SLOTS};
 use crate::ops::{self, Effect};
 use crate::program::Op;
+use crate::registers::Registers;
 use crate::{FaultKind, Program};
 
 /// The reason why the interpreter has stopped, for the machine to handle.

@@ -36,9 +36,11 @@ mod interp;
 mod lift;
 mod listing;
 mod machine;
+mod memory;
 mod opcode;
 mod ops;
 mod program;
+mod registers;
 mod standin;
 
 pub use crate::action::Outcome;

@@ -17,9 +17,10 @@ use crate::Program;
 use crate::action::{self, Action, Language};
 use crate::analysis::{FunctionInfo, Kind, Returns};
 use crate::guesses::{CELLS, STACKS, code_address};
-use crate::machine::{HelperId, Registers};
+use crate::machine::HelperId;
 use crate::ops::{RANDOM_FACTOR, RANDOM_INCREMENT, RANDOM_MASK};
 use crate::program::Op;
+use crate::registers::Registers;
 
 type Lifter = scriptlift_ssa::Lifter<Words<1>>;
 

@@ -2,7 +2,8 @@
 
 use crate::action::Language;
 use crate::guesses::{CELLS, word_index};
-use crate::machine::{Registers, Stack};
+use crate::memory::Stack;
+use crate::registers::Registers;
 
 /// The constants of the C library's `rand`.
 pub(crate) const RANDOM_FACTOR: u32 = 214_013;

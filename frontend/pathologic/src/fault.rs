@@ -4,7 +4,8 @@ use std::fmt;
 
 use scriptlift_runtime::Text;
 
-use crate::machine::MAX_QUEUED;
+/// The maximum number of events that can be queued for one instance, and that one run takes from the queue.
+pub(crate) const MAX_QUEUED: usize = 1024;
 
 /// A script's fault, with its stack trace.
 pub type Fault = scriptlift_runtime::Fault<FaultKind>;

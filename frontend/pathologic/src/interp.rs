@@ -5,9 +5,9 @@
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, Watch};
 
-use crate::machine::Registers;
 use crate::ops::{self, Strings};
 use crate::program::Op;
+use crate::registers::Registers;
 use crate::slot::{Output, Slot, SlotRef, Stack, Type};
 use crate::{FaultKind, Program};
 

@@ -39,6 +39,7 @@ mod opcode;
 mod ops;
 mod pack;
 mod program;
+mod registers;
 mod slot;
 mod standin;
 

@@ -6,9 +6,9 @@
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{ExecutionState, Interpreter, Limits, Pause, StringHeap, StringId, Watch};
 
-use crate::machine::Registers;
 use crate::ops::{self, Declined, Field, Slot};
 use crate::program::{Op, SIZE_BARE, SIZE_WITH_LOCAL, SIZE_WITH_WORD};
+use crate::registers::Registers;
 use crate::{FaultKind, Program, Target};
 
 /// The reason why the interpreter has stopped, for the machine to handle.

@@ -33,6 +33,8 @@ mod machine;
 mod opcode;
 mod ops;
 mod program;
+mod registers;
+mod signature;
 mod standin;
 
 pub use crate::container::Trigger;

@@ -10,9 +10,10 @@ use scriptlift_ssa::{
 };
 
 use crate::Program;
-use crate::machine::{HelperId, Registers};
+use crate::machine::HelperId;
 use crate::ops::Field;
 use crate::program::Op;
+use crate::registers::Registers;
 
 type Lifter = scriptlift_ssa::Lifter<Fields>;
 

@@ -5,7 +5,7 @@ use super::Area;
 use super::loaded::{LoadedRow, LoadedStore, ZERO};
 use crate::Vm;
 use crate::abi::{Address, Context, EXITED, ExitReason, FIRST_SITE_EXIT, Frame};
-use crate::helpers::machine;
+use crate::context_pointer::machine;
 
 /// One row of the top frame's [site table](crate::sites), which lists stores that bring the machine's memory up to
 /// date, with the addresses of the areas that the row can use.

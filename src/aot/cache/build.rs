@@ -9,7 +9,7 @@ use scriptlift_runtime::Fingerprint;
 use scriptlift_runtime::object::open_private;
 
 use super::{folder, mark_as_used};
-use crate::tools::replace::replace_cached_file;
+use crate::replace::replace_cached_file;
 
 /// The size to which the folder is trimmed after a build. All of Black Ops 2 takes a thirtieth of this.
 const MAX_BYTES: u64 = 1 << 30;

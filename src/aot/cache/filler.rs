@@ -14,7 +14,7 @@ use scriptlift_ssa::Lift;
 
 use super::{CodeSettings, folder};
 use crate::aot::Options;
-use crate::tools::{Access, replace_file};
+use crate::replace::{Access, replace_file};
 
 /// A request to compile one part of a program to the object file at `path`.
 pub(super) struct Job {

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::tools::replace::UNFINISHED_PREFIX;
+use crate::replace::UNFINISHED_PREFIX;
 
 /// The age at which an unfinished file is taken to be that of a process that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60 * 60);

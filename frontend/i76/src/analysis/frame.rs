@@ -4,7 +4,7 @@ use scriptlift_common::flow::{Cause, Fact};
 use scriptlift_runtime::Height;
 
 use super::Returns;
-use crate::machine::{QUEUE_ENTRIES, STACK_SLOTS};
+use crate::memory::{QUEUE_ENTRIES, STACK_SLOTS};
 
 /// What a slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use super::frame::Frame;
 use super::{Analyser, Kind};
 use crate::Program;
 use crate::guesses::{CELLS, code_address, stack_of, word_address, word_index};
-use crate::machine::Memory;
+use crate::memory::Memory;
 use crate::program::Op;
 
 const BAD_REFERENCE: &str = "a reference leads where none can";

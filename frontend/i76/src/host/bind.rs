@@ -1,11 +1,11 @@
 //! The methods by which a host binds host functions and callbacks.
 
 use scriptlift_common::check::{BindingsWriter, HostName, Signature};
-use scriptlift_common::host::{Answer, HostFunction, bound};
+use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Assumption, BoundFunction, Recovery};
 
 use crate::action::{Action, Kind, MAX_ARITY};
-use crate::machine::{ActionFn, HostAction};
+use crate::machine::{ActionFn, HostAction, erased};
 
 use crate::{ActionEvent, Call, Error, Fault, Store, Turn};
 
@@ -158,19 +158,6 @@ impl<H: 'static> Store<H> {
             .position(|known| known.as_bytes() == name)
             .map(|index| index as u32)
     }
-}
-
-/// Wraps a typed host function in a closure that calls it. If the function fails, the closure stores the failure in the
-/// machine and returns `None`.
-pub(crate) fn erased<H: 'static, S>(
-    function: impl HostFunction<Call<H>, S>,
-) -> BoundFunction<ActionFn<H>> {
-    bound(function, |function| -> Box<ActionFn<H>> {
-        Box::new(move |call| {
-            let result = function.invoke(call);
-            call.state_mut().store_host_result(result)
-        })
-    })
 }
 
 /// Returns the game's action with exactly this name, or [`Error::UnknownAction`].

@@ -7,7 +7,6 @@ use scriptlift_common::recording::Recorded;
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, in_default_float_mode};
 
-pub(crate) use self::bind::erased;
 use crate::machine::{HostAction, State};
 use crate::program::Op;
 use crate::{Error, Fault, Instance, InstanceState, Outcome, Program, Watchdog};

@@ -1,5 +1,6 @@
 //! Performs the actions that no engine computes inline, and reports actions to a host that observes them.
 
+use scriptlift_common::host::{HostFunction, bound};
 use scriptlift_runtime::{BoundFunction, in_host_float_mode, lend};
 
 use super::record::Callback;
@@ -12,6 +13,19 @@ use crate::{Call, FaultKind, ops};
 /// A type-erased host function for an action or an override, which reads its own parameters. Its result has passed
 /// through [`State::store_host_result`], so `None` means that the host table holds a failure.
 pub(crate) type ActionFn<H> = dyn Fn(&mut Call<H>) -> Option<i32> + Send + Sync;
+
+/// Wraps a typed host function in a closure that calls it. If the function fails, the closure stores the failure in the
+/// machine and returns `None`.
+pub(crate) fn erased<H: 'static, S>(
+    function: impl HostFunction<Call<H>, S>,
+) -> BoundFunction<ActionFn<H>> {
+    bound(function, |function| -> Box<ActionFn<H>> {
+        Box::new(move |call| {
+            let result = function.invoke(call);
+            call.state_mut().store_host_result(result)
+        })
+    })
+}
 
 /// An action that has just been completed.
 #[derive(Clone, Copy, Debug)]

@@ -5,9 +5,10 @@ use std::fmt;
 
 use scriptlift_runtime::{Limit, LimitReached};
 
-use super::{QUEUE_ENTRIES, STACK_SLOTS, State};
+use super::State;
 use crate::action::Action;
 use crate::guesses::word_index;
+use crate::memory::{QUEUE_ENTRIES, STACK_SLOTS};
 use crate::program::Op;
 use crate::{FaultKind, ops};
 

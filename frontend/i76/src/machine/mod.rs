@@ -20,7 +20,7 @@ use scriptlift_runtime::{
 };
 
 pub use self::actions::ActionEvent;
-pub(crate) use self::actions::ActionFn;
+pub(crate) use self::actions::{ActionFn, erased};
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
 pub(crate) use self::record::HostAction;
@@ -28,54 +28,16 @@ pub(crate) use self::replay::replay;
 use self::schedule::InstanceData;
 pub use self::schedule::{Instance, InstanceState, Turn};
 pub use self::watchdog::Watchdog;
-use crate::action::{Action, MAX_ARITY};
+use crate::action::Action;
 use crate::fault::Failure;
 use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
+use crate::registers::Registers;
 use crate::{Error, FaultKind, Outcome, Program};
-
-/// The number of slots in one instance's stack.
-pub(crate) const STACK_SLOTS: u32 = 1024;
-/// The maximum number of arguments that one instance can queue.
-pub(crate) const QUEUE_ENTRIES: usize = 40;
 
 /// The amount that each instruction counts against the limit on a frame's work, including its share of the cost of
 /// actions.
 const INSTRUCTION_COST: u8 = 4;
-
-pub(crate) type Stack = [i32; STACK_SLOTS as usize];
-
-/// The registers that only this VM has.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub(crate) struct Registers {
-    pub(crate) cells: Address,
-    /// The address by which scripts know the running instance's first slot.
-    pub(crate) origin: u32,
-    /// The running instance's flag: the result of its last predicate or comparison.
-    pub(crate) flag: i32,
-    /// The clock in whole seconds, truncated. `nearest_second` is the clock rounded.
-    pub(crate) second: i32,
-    pub(crate) nearest_second: i32,
-    /// The amount that `dec` adds, which is -1 or 1.
-    pub(crate) dec_step: i32,
-    /// The state of the built-in random generator. `uses_random` is 1 unless the host has replaced that generator.
-    pub(crate) random: u32,
-    pub(crate) uses_random: u32,
-    /// 1 if every action is reported to the host, and otherwise 0.
-    pub(crate) is_observed: u32,
-    /// The values that the arguments of the action in progress referred to before it started.
-    pub(crate) arguments: [i32; MAX_ARITY],
-    /// The address of the argument that the action in progress writes, if it writes one.
-    pub(crate) written: i32,
-}
-
-/// One instance's stack and its queue of arguments. Native code never uses the queue.
-pub(crate) struct Memory {
-    pub(crate) queued: usize,
-    pub(crate) queue: [i32; QUEUE_ENTRIES],
-    pub(crate) stack: Stack,
-}
 
 /// The reason why an instance has stopped running, in either engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,8 +7,9 @@ use scriptlift_common::recording::{
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{BoundFunction, Core};
 
-use super::{ActionFn, Registers, State};
+use super::{ActionFn, State};
 use crate::action::Action;
+use crate::registers::Registers;
 use crate::{
     ActionEvent, Call, Error, Fault, Instance, InstanceState, Outcome, Program, Turn, Watchdog,
 };

@@ -7,10 +7,9 @@ use scriptlift_common::recording::{
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace};
 
-use super::State;
 use super::record::{Callback, HostAction};
+use super::{State, erased};
 use crate::fault::Failure;
-use crate::host::erased;
 use crate::{Call, FaultKind, Instance, Program, Store, Watchdog};
 
 /// Replays a recording on a new machine for `module`. Fails only if the machine cannot be created: a difference from

@@ -6,10 +6,11 @@ use scriptlift_runtime::{SuspendedFrames, in_default_float_mode};
 use serde::{Deserialize, Serialize};
 
 use super::schedule::InstanceData;
-use super::{Instance, InstanceState, QUEUE_ENTRIES, STACK_SLOTS, State};
+use super::{Instance, InstanceState, State};
 use crate::Outcome;
 use crate::analysis::SaveValidator;
 use crate::guesses::UNWRITTEN;
+use crate::memory::{QUEUE_ENTRIES, STACK_SLOTS};
 
 const KIND: &str = "an i76 machine";
 /// The current version of the save format. Version 1 is a [`Saved`]. In version 2 the time of the latest frame follows

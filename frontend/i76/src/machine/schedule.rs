@@ -9,9 +9,11 @@ use scriptlift_runtime::{
 
 use super::record::Callback;
 use super::watchdog::Portions;
-use super::{INSTRUCTION_COST, Memory, QUEUE_ENTRIES, Registers, STACK_SLOTS, State};
+use super::{INSTRUCTION_COST, State};
 use crate::container::{RECORD_WORDS, Record};
 use crate::guesses::{CELLS, UNWRITTEN, code_address, stack_of, word_address};
+use crate::memory::{Memory, QUEUE_ENTRIES, STACK_SLOTS};
+use crate::registers::Registers;
 use crate::{Error, Fault, Program};
 
 /// The amount that counts against the limit on work when a host function runs another instance.

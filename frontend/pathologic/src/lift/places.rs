@@ -8,7 +8,7 @@ use scriptlift_ssa::{Function, Place, Region, Value};
 use super::Lifter;
 use super::operators::Typed;
 use crate::Type;
-use crate::machine::Registers;
+use crate::registers::Registers;
 use crate::slot::{Slot, SlotRef};
 
 /// The memory region of task variables. In a regular script, no function can reach them through the stack.

@@ -5,11 +5,9 @@ use scriptlift_runtime::abi::Frame;
 
 use super::instance::{InstanceData, Interruption};
 use super::{INSTRUCTION_COST, State};
-use crate::fault::{CALLS, QUEUED_EVENTS, SLOTS, STRING_BYTES, STRINGS};
+use crate::fault::{CALLS, MAX_QUEUED, QUEUED_EVENTS, SLOTS, STRING_BYTES, STRINGS};
 use crate::{Error, Fault, FaultKind, Handler, Program, Value};
 
-/// The maximum number of events that can be queued for one instance, and that one run takes from the queue.
-pub(crate) const MAX_QUEUED: usize = 1024;
 /// The work of sending an event, apart from its strings and the search for its handler.
 const EVENT_COST: usize = 64;
 

@@ -6,9 +6,9 @@ use hashbrown::HashMap;
 use scriptlift_runtime::abi::Frame;
 use scriptlift_runtime::{ExecutionState, Storage, SuspendedFrames};
 
-use super::Registers;
 use super::natives::Waiting;
 use super::objects::Held;
+use crate::registers::Registers;
 use crate::slot::Slot;
 use crate::{Program, Value};
 

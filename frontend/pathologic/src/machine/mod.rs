@@ -29,7 +29,6 @@ use scriptlift_runtime::{
 };
 
 pub use self::events::Delivery;
-pub(crate) use self::events::MAX_QUEUED;
 use self::explain::Cause;
 #[cfg(feature = "lift")]
 pub(crate) use self::helpers::HelperId;
@@ -47,6 +46,7 @@ use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::ops::Strings;
 use crate::program::{FIRST_OPERANDS, Op};
+use crate::registers::Registers;
 use crate::slot::{Slot, Stack, Type};
 use crate::{Call, FaultKind, Object, Program, Value, WideText};
 
@@ -56,15 +56,6 @@ const BUDGET: u64 = 1_000_000;
 const MAX_SLOTS: usize = 1 << 26;
 /// The amount that counts against the limit on work for each instruction, which may format a number or compute a power.
 const INSTRUCTION_COST: u8 = 16;
-
-/// The registers that only this VM has. They describe the current instance.
-#[derive(Debug, Default)]
-#[repr(C)]
-pub(crate) struct Registers {
-    pub(crate) globals: Address,
-    /// The index of the slot that holds the newest task's first variable.
-    pub(crate) task_base: u32,
-}
 
 /// The reason why an instance has stopped, in either engine, before it returned.
 #[derive(Clone, Copy, Debug)]

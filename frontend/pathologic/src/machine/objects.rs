@@ -7,7 +7,8 @@ use hashbrown::HashMap;
 use scriptlift_runtime::{ExecutionState, in_host_float_mode};
 
 use super::table::InstanceTable;
-use super::{InstanceData, Registers, State};
+use super::{InstanceData, State};
+use crate::registers::Registers;
 use crate::slot::Type;
 use crate::{Object, Value};
 

@@ -9,8 +9,9 @@ use scriptlift_common::recording::{
 use scriptlift_runtime::Core;
 use scriptlift_runtime::save::SaveError;
 
-use super::{HostFn, QueryFn, Registers, State};
+use super::{HostFn, QueryFn, State};
 use crate::fault::Failure;
+use crate::registers::Registers;
 use crate::{
     Call, Declaration, Delivery, Error, Instance, InstanceState, Native, Numbering, Object, Poll,
     Program, Progress, Value, Wait, WideText,

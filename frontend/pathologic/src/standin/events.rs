@@ -4,7 +4,7 @@ use super::world::{Shown, World};
 use crate::opcode::Operator;
 use crate::program::Op;
 use crate::slot::{Output, Slot};
-use crate::{Error, Instance, Machine, Program, Type};
+use crate::{Error, Instance, Machine, Program, Type, Value, WideText};
 
 /// The number of literals after a handler's start from which its values are chosen.
 const CANDIDATES: usize = 16;
@@ -61,7 +61,9 @@ pub(super) fn send(
     let value = |&ty| {
         let roll = machine.data_mut().draw();
         match literals.choose(ty, start, roll) {
-            Some(literal) => machine.state().value(literal),
+            Some(literal) => Value::of(literal).unwrap_or_else(|text| {
+                WideText::from_bytes(machine.program().strings.get(text)).into()
+            }),
             None => machine.data_mut().random_value(ty, roll),
         }
     };

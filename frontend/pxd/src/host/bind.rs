@@ -4,9 +4,9 @@ use scriptlift_common::check::{BindingsWriter, HostName, Signature};
 use scriptlift_common::host::{Answer, HostFunction};
 use scriptlift_runtime::{Binding, Recovery, Text, in_host_float_mode};
 
-use super::Type;
 use crate::machine::{Action, TypedFunction};
 use crate::program::Callee;
+use crate::signature::Type;
 use crate::{Call, Error, Fault, Program, Store, Target, Turn};
 
 impl<H: 'static> Store<H> {

@@ -11,8 +11,7 @@ use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Module, StackTrace, Text};
 
 pub use self::naming::ToFunction;
-pub(crate) use self::value::Raw;
-pub use self::value::{Returned, Type, Value};
+pub use self::value::{Returned, Value};
 use crate::machine::{Action, State};
 use crate::{Error, Fault, Function, Instance, InstanceState, Program, Trigger};
 

@@ -1,7 +1,5 @@
 //! The values that cross between scripts and the host.
 
-use std::fmt;
-
 use scriptlift_common::host::{Answer, HostCall, Parameter};
 use scriptlift_common::{TextArgument, TextBuffer};
 use scriptlift_runtime::Text;
@@ -9,6 +7,7 @@ use scriptlift_runtime::Text;
 use crate::Call;
 use crate::fault::Failure;
 use crate::ops::{Field, Slot};
+use crate::signature::{Raw, Type};
 
 /// An argument of a call into a script.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,22 +34,6 @@ value_from! {
     Int: i32, bool;
     Text: Text, &str, &[u8], String;
 }
-
-/// The type of a parameter or a result. Files do not store these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Type(pub(crate) Field);
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.0 {
-            Field::Int => "int",
-            Field::Text => "string",
-        })
-    }
-}
-
-/// A host function's result, converted to a slot.
-pub struct Raw(pub(crate) Slot);
 
 impl<H> HostCall for Call<H> {
     type Type = Type;

@@ -27,10 +27,12 @@ pub(crate) use self::replay::replay;
 pub use self::schedule::{Instance, InstanceState, Turn};
 use self::schedule::{InstanceData, find};
 use crate::fault::Failure;
-use crate::host::{BreakFn, Type};
+use crate::host::BreakFn;
 use crate::interp::{Interp, Request};
 use crate::ops::Slot;
 use crate::program::{Op, SIZE_WITH_WORD};
+use crate::registers::Registers;
+use crate::signature::Type;
 use crate::{Call, FaultKind, Program, Target};
 
 /// The maximum number of slots in one instance's stack.
@@ -41,14 +43,6 @@ const MIN_SLOTS: usize = 16;
 const DEFAULT_TURN: u64 = 129;
 /// The amount that each instruction counts against the limit on work.
 const INSTRUCTION_COST: u8 = 1;
-
-/// The registers that only this VM has.
-#[derive(Debug, Default)]
-#[repr(C)]
-pub(crate) struct Registers {
-    /// The operand of the `sleep` that native code has just executed.
-    pub(crate) sleep: i32,
-}
 
 /// The reason why a script has stopped, in either engine, before it returned.
 #[derive(Clone, Copy, Debug)]

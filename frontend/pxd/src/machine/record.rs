@@ -8,11 +8,12 @@ use scriptlift_common::recording::{
 use scriptlift_runtime::save::SaveError;
 use scriptlift_runtime::{Core, StringId};
 
-use super::{Registers, SetIntFn, State, TypedFunction};
+use super::{SetIntFn, State, TypedFunction};
 use crate::fault::Failure;
-use crate::host::Type;
 use crate::ops::{Field, Slot};
 use crate::program::Callee;
+use crate::registers::Registers;
+use crate::signature::Type;
 use crate::{Call, Fault, Instance, InstanceState, Program, Target, Trigger, Turn, Value};
 
 scriptlift_common::codes! {

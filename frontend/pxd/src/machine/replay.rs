@@ -10,8 +10,8 @@ use scriptlift_runtime::{HostError, Module, StackTrace, Text};
 use super::State;
 use super::record::{Action, Callback, TRIGGERS, TYPES};
 use crate::fault::Failure;
-use crate::host::{Raw, Type};
 use crate::ops::Field;
+use crate::signature::{Raw, Type};
 use crate::{Call, FaultKind, Function, Instance, Program, Store, Target, ToFunction, Value};
 
 /// Replays a recording on a new machine for `module`. It never fails: a difference from the recording is part of the

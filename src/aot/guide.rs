@@ -51,7 +51,7 @@ impl Default for Guide {
 
 impl Guide {
     /// Creates an empty guide, under which a function gets fast code once it has run `hot_runs` times its own size.
-    pub(super) fn with_hot_runs(hot_runs: u64) -> Self {
+    pub(crate) fn with_hot_runs(hot_runs: u64) -> Self {
         Self { parts: Vec::new(), indices: HashMap::new(), hot_runs }
     }
 
