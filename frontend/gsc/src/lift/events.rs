@@ -7,11 +7,10 @@ use scriptlift_ssa::{Comparison, Flow, UnaryOp, Value};
 use super::Lifter;
 use super::cases::{Cases, OpGroup, Tests};
 use super::heap::Memory;
-use crate::world::{Intent, Yield};
-
 use crate::machine::HelperId;
 use crate::script::Op;
 use crate::slot::Tag;
+use crate::world::{Intent, Yield};
 
 /// No wait up to this many seconds can fail, at any rate of ticks.
 const SAFE_SECONDS: f32 = 16_384.0;
