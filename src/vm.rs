@@ -154,20 +154,20 @@ pub trait VmBreak<H> {
 
 /// Implements trait methods by calling the type's inherent methods of the same names.
 macro_rules! forward {
-    ($(fn $name:ident($($receiver:tt)*)($($parameter:ident: $Type:ty),*) $(-> $Result:ty)?;)*) => {
-        $(forward!(@one $name [$($receiver)*] ($($parameter: $Type),*) $($Result)?);)*
-    };
-    (@one $name:ident [&self] ($($parameter:ident: $Type:ty),*) $($Result:ty)?) => {
+    () => {};
+    (fn $name:ident(&self $(, $parameter:ident: $Type:ty)*) $(-> $Result:ty)?; $($rest:tt)*) => {
         #[inline]
-        fn $name(&self, $($parameter: $Type),*) $(-> $Result)? {
-            Self::$name(self, $($parameter),*)
+        fn $name(&self $(, $parameter: $Type)*) $(-> $Result)? {
+            Self::$name(self $(, $parameter)*)
         }
+        forward! { $($rest)* }
     };
-    (@one $name:ident [&mut self] ($($parameter:ident: $Type:ty),*) $($Result:ty)?) => {
+    (fn $name:ident(&mut self $(, $parameter:ident: $Type:ty)*) $(-> $Result:ty)?; $($rest:tt)*) => {
         #[inline]
-        fn $name(&mut self, $($parameter: $Type),*) $(-> $Result)? {
-            Self::$name(self, $($parameter),*)
+        fn $name(&mut self $(, $parameter: $Type)*) $(-> $Result)? {
+            Self::$name(self $(, $parameter)*)
         }
+        forward! { $($rest)* }
     };
 }
 
@@ -224,38 +224,38 @@ macro_rules! implement {
             }
 
             forward! {
-                fn data(&self)() -> &H;
-                fn data_mut(&mut self)() -> &mut H;
-                fn program(&self)() -> &Arc<$vm::Program>;
-                fn on_fault(&mut self)(policy: impl FnMut(&mut H, &$vm::Fault) -> Recovery + Send + 'static);
-                fn limits(&self)() -> Limits;
-                fn set_limits(&mut self)(limits: Limits);
-                fn stats(&self)() -> Stats;
-                fn profile(&self)() -> Vec<FunctionProfile>;
-                fn save(&self)() -> Result<Vec<u8>, SaveError>;
-                fn restore(&mut self)(save: &[u8]) -> Result<(), SaveError>;
-                fn record(&mut self)(log: impl Write + Send + 'static) -> Result<(), RecordError>;
-                fn stop_recording(&mut self)() -> Result<(), RecordError>;
-                fn bindings(&self)() -> String;
-                fn on_break(&mut self)(stop: impl Fn(&mut $vm::Break<H>) + Send + Sync + 'static);
-                fn set_breakpoint(&mut self)(function: impl AsRef<[u8]>, position: u32) -> bool;
-                fn clear_breakpoint(&mut self)(function: impl AsRef<[u8]>, position: u32) -> bool;
-                fn set_stepping(&mut self)(is_stepping: bool);
+                fn data(&self) -> &H;
+                fn data_mut(&mut self) -> &mut H;
+                fn program(&self) -> &Arc<$vm::Program>;
+                fn on_fault(&mut self, policy: impl FnMut(&mut H, &$vm::Fault) -> Recovery + Send + 'static);
+                fn limits(&self) -> Limits;
+                fn set_limits(&mut self, limits: Limits);
+                fn stats(&self) -> Stats;
+                fn profile(&self) -> Vec<FunctionProfile>;
+                fn save(&self) -> Result<Vec<u8>, SaveError>;
+                fn restore(&mut self, save: &[u8]) -> Result<(), SaveError>;
+                fn record(&mut self, log: impl Write + Send + 'static) -> Result<(), RecordError>;
+                fn stop_recording(&mut self) -> Result<(), RecordError>;
+                fn bindings(&self) -> String;
+                fn on_break(&mut self, stop: impl Fn(&mut $vm::Break<H>) + Send + Sync + 'static);
+                fn set_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool;
+                fn clear_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool;
+                fn set_stepping(&mut self, is_stepping: bool);
             }
         }
 
         impl<H: 'static> VmCall for $vm::Call<H> {
             forward! {
-                fn name(&self)() -> &[u8];
-                fn stack_trace(&self)() -> StackTrace;
+                fn name(&self) -> &[u8];
+                fn stack_trace(&self) -> StackTrace;
             }
         }
 
         impl<H: 'static> VmBreak<H> for $vm::Break<H> {
             forward! {
-                fn stack_trace(&self)() -> StackTrace;
-                fn data_mut(&mut self)() -> &mut H;
-                fn set_stepping(&mut self)(is_stepping: bool);
+                fn stack_trace(&self) -> StackTrace;
+                fn data_mut(&mut self) -> &mut H;
+                fn set_stepping(&mut self, is_stepping: bool);
             }
         }
     };
