@@ -152,7 +152,8 @@ pub trait VmBreak<H> {
     fn set_stepping(&mut self, is_stepping: bool);
 }
 
-/// Implements trait methods by calling the type's inherent methods of the same names.
+/// Implements trait methods by calling the type's inherent methods of the same names. The input is a list of method
+/// signatures, each of which takes `&self` or `&mut self` and ends in `;`.
 macro_rules! forward {
     () => {};
     (fn $name:ident(&self $(, $parameter:ident: $Type:ty)*) $(-> $Result:ty)?; $($rest:tt)*) => {
@@ -171,8 +172,13 @@ macro_rules! forward {
     };
 }
 
-/// Implements this module's traits for a VM. The caller supplies the bodies of the methods whose signatures differ from
-/// the VM's inherent ones.
+/// Implements [`Vm`], [`VmStore`], [`VmCall`] and [`VmBreak`] for the types of one VM. Most methods call the inherent
+/// methods of the same names. The input supplies the bodies of those whose signatures differ.
+///
+/// The input starts with the VM's module. `machine(module, data) { ... }` gives the parameters' names and the body of
+/// `Vm::machine`. `with (store, name, function)` names the variables through which the four blocks after it get `self`,
+/// the function's name as bytes, and the host function. Each of those blocks is the body of the `VmStore` method whose
+/// name precedes it.
 macro_rules! implement {
     (
         $vm:ident;
@@ -261,7 +267,8 @@ macro_rules! implement {
     };
 }
 
-/// Turns the error that a VM gives for a name which it does not know into `Ok(false)`.
+/// Converts `$outcome`, a `Result<(), Error>`, to a result that says whether the VM knows a name. Success becomes
+/// `Ok(true)`, and the error variant `$Unknown` becomes `Ok(false)`. Any other error is kept.
 macro_rules! is_known {
     ($outcome:expr, $Unknown:path) => {
         match $outcome {

@@ -73,7 +73,8 @@ pub(crate) trait Vm: Sized + 'static {
     unsafe fn view<'a>(loan: Loan) -> Option<View<'a, Self>>;
 }
 
-/// Defines a marker type for each VM, and implements [`Vm`] for it.
+/// Defines a marker type for each VM, and implements [`Vm`] for it. Each row has four names: the marker type, the VM's
+/// `sl_vm` constant, its Rust module, and the type in that module which serves as `Vm::RawCall`.
 macro_rules! vms {
     ($($Vm:ident $id:ident $vm:ident $RawCall:ident,)*) => {$(
         pub(crate) struct $Vm;
@@ -401,8 +402,11 @@ pub(crate) fn change<V: Vm>(
     guard(|| non_null(machine, "machine")?.change::<V>(work))
 }
 
-/// Runs the body of a C function that accepts machines of several VMs. In each arm, `V` is the VM's
-/// marker type. A VM without an arm gives `SL_ERROR_WRONG_VM`.
+/// Runs the body of a C function that accepts machines of several VMs, and evaluates to its `sl_status`.
+///
+/// `each_vm!(machine, |view| { Gsc | Pxd => body, ... })` runs the arm that names the machine's VM. In the arm, `view`
+/// is the machine's [`View`], and `V` is the VM's marker type. A VM without an arm gives `SL_ERROR_WRONG_VM`.
+/// `each_vm!(machine, |view| body)` uses one body for every VM.
 macro_rules! each_vm {
     ($machine:expr, |$view:ident| { $($($Vm:ident)|+ => $body:expr,)* }) => {
         $crate::status::guard(|| {

@@ -41,6 +41,7 @@ impl Handle for i76::Instance {
     }
 }
 
+/// Implements [`Handle`] for the `Instance` type of each listed VM module, using the instance's bits as its C handle.
 macro_rules! by_bits {
     ($($vm:ident)*) => {$(
         impl Handle for $vm::Instance {
@@ -63,6 +64,9 @@ pub(crate) trait State {
     fn to_c(self) -> (sl_state, u64);
 }
 
+/// Implements [`State`] for the `InstanceState` of each VM. An entry is
+/// `module { pattern => (state, wake_time), ... }`. `Ready` and `Faulted` need no arm, and any other variant without
+/// one becomes `SL_ENDED`.
 macro_rules! states {
     ($($vm:ident { $($pattern:pat => $state:expr,)* })*) => {$(
         impl State for $vm::InstanceState {

@@ -143,6 +143,8 @@ pub extern "C" fn sl_machine_free(machine: Option<NonNull<sl_machine>>) -> sl_st
 
 /// Sets a limit if `new` has a value, and then returns the limit's current value.
 fn exchange(limits: &mut Limits, limit: sl_limit, new: Option<u64>) -> Outcome<u64> {
+    // Sets and reads the field `$field` of `limits`, whose type is `$ty`. A value that does not fit becomes the type's
+    // maximum.
     macro_rules! field {
         ($field:ident, $ty:ty) => {{
             limits.$field = new.map_or(limits.$field, |new| new.try_into().unwrap_or(<$ty>::MAX));

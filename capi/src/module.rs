@@ -72,8 +72,9 @@ pub enum sl_module {
     Pxd(Module<pxd::Program>),
 }
 
-/// Evaluates an expression for a module of any VM. `$wrap` is bound to the variant of `sl_module`
-/// for that VM.
+/// Evaluates an expression for a module of any VM. `each_module!(handle, |module| body)` matches on the `sl_module`
+/// `handle`, and evaluates `body` with `module` bound to the VM's own `Module`. With `|module, wrap|`, `wrap` is bound
+/// to the constructor of that VM's variant of `sl_module`.
 macro_rules! each_module {
     ($handle:expr, |$module:ident $(, $wrap:ident)?| $body:expr) => {{
         use $crate::module::sl_module::{Daedalus, Gsc, I76, Pathologic, Pxd};
@@ -88,8 +89,8 @@ macro_rules! each_module {
 }
 pub(crate) use each_module;
 
-/// Evaluates to the program of a module. Returns an error from the enclosing function if the module
-/// is null, or is not of the VM `$Vm`.
+/// Evaluates to the program of the module `$handle`, an `Option<&sl_module>`. Returns an error from the enclosing
+/// function if the module is null, or is not of the variant `$Vm`, such as `Daedalus`.
 macro_rules! program {
     ($handle:expr, $Vm:ident) => {
         match $crate::status::non_null($handle, "module")? {

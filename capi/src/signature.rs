@@ -57,7 +57,9 @@ impl<V: Vm, T: ToC> Lend<V> for T {
     }
 }
 
-/// Makes a [`Reader`] from a type and a closure that returns an argument as an `sl_value`.
+/// Makes a [`Reader`], as in `reader!(ty, |call, index, arena| value)`. `ty` is the parameter's type in the VM, and
+/// `value` reads argument `index` of `call` as an `sl_value`. The expression is compiled twice, for the tagged and the
+/// untagged function.
 macro_rules! reader {
     ($ty:expr, |$call:ident, $index:ident, $arena:ident| $value:expr) => {
         $crate::signature::Reader {
@@ -82,8 +84,11 @@ fn writer<V: Letters, T: Answer<V::Call> + FromC>() -> Writer<V> {
     }
 }
 
-/// Implements [`Letters`] for each VM, from its letters for parameters and, after the `;`, for
-/// results.
+/// Implements [`Letters`] for each VM. An entry is `Vm { parameters; results }`, where both are lists of
+/// `pattern => RustType`.
+///
+/// A parameter's pattern matches `(letter, is_optional)`. A result's pattern matches `Some(letter)`, or `None` for a
+/// function without a result.
 macro_rules! letters {
     ($($Vm:ident { $($letter:pat => $parameter:ty),* ; $($gives:pat => $result:ty),* })*) => {$(
         impl Letters for $Vm {

@@ -180,7 +180,8 @@ pub(crate) fn unsupported<T>(feature: &str) -> Outcome<T> {
     ))
 }
 
-/// Implements `From<Error> for Failure` for error types that always have the same status.
+/// Implements `From<Error> for Failure` for error types that always have the same status. Each row is
+/// `ErrorType => status,`.
 macro_rules! failures {
     ($($Error:ty => $status:expr,)*) => {$(
         impl From<$Error> for Failure {
@@ -199,8 +200,9 @@ impl From<Failure> for HostError {
     }
 }
 
-/// Implements `From<Error> for Failure` for each VM. A fault becomes `SL_ERROR_FAULT`, and a
-/// variant that is not listed becomes `SL_ERROR_MISMATCH`.
+/// Implements `From<Error> for Failure` for each VM. An entry is `module { pattern => status, ... }`, whose patterns
+/// match variants of that module's `Error`. A fault becomes `SL_ERROR_FAULT`, and a variant that is not listed becomes
+/// `SL_ERROR_MISMATCH`.
 macro_rules! vm_failures {
     ($($vm:ident { $($pattern:pat => $status:expr,)* })*) => {$(
         impl From<$vm::Error> for Failure {

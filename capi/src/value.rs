@@ -219,6 +219,8 @@ impl sl_value {
     }
 }
 
+/// Implements [`ToC`] for each listed type. A row is `Type: |value, arena| body;`, where the two patterns bind `&self`
+/// and the [`Arena`], and `body` gives the `sl_value`.
 macro_rules! to_c {
     ($($ty:ty: |$value:pat_param, $arena:pat_param| $body:expr;)*) => {$(
         impl ToC for $ty {
@@ -287,6 +289,8 @@ impl FromC for daedalus::Value {
     }
 }
 
+/// Implements [`FromC`] for each listed type. An entry is `Type: |value| { tag => result, ... }`, where `value` names
+/// the `sl_value`, and the arms match its type tag, such as `SL_INT`. A tag without an arm gives `SL_ERROR_MISMATCH`.
 macro_rules! from_c {
     ($($ty:ty: |$value:ident| { $($pattern:pat => $result:expr,)* })*) => {$(
         impl FromC for $ty {

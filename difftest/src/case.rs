@@ -10,6 +10,8 @@ use crate::Rng;
 /// The start of the comment that holds a case's setup.
 const MARKER: &str = "; fuzz:";
 
+/// Defines [`Setup`], its `Default`, and its list of named fields. Each row is a doc comment and `field = default,`,
+/// and becomes a `u32` field.
 macro_rules! setup {
     ($($(#[$doc:meta])* $field:ident = $plain:expr,)*) => {
         /// The limits, the compiler's options and the random host's behaviour for one case. A field that says whether

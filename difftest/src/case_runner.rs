@@ -100,7 +100,8 @@ impl CaseRunner {
     }
 
     /// Sends a request to the worker, which is started if need be, and waits for the reply. A timeout or the worker's
-    /// death becomes a failed verdict. Without a command, the request is answered in this process.
+    /// death becomes a failed verdict. Without a command, the request is answered in this process. If
+    /// `wants_reference`, the request is for the interpreter's log of the case instead of a verdict.
     fn ask(
         &mut self,
         target: &dyn Target,

@@ -53,7 +53,8 @@ impl CodeCache {
     }
 
     /// Maps a unit's code into executable memory, where it stays for as long as the cache lives. With a `key`, other
-    /// programs can find the unit.
+    /// programs can find the unit. `is_for_perf` asks for memory whose functions Linux's `perf` can name from a perf
+    /// map.
     pub(crate) fn load(
         &self,
         unit: CodeUnit,

@@ -207,7 +207,9 @@ impl Compiler {
         Ok(unit)
     }
 
-    /// Returns the options for lifting that follow from this compiler's own.
+    /// Returns the options for lifting that follow from this compiler's options. `allowed` says which assumptions the
+    /// code may make. If `is_shared`, the numbers that differ between copies of a function are loaded from a table, so
+    /// that other scripts can share the code.
     fn lift_options(&self, allowed: Assumptions, is_shared: bool) -> LiftOptions {
         let CompileOptions { profile, is_compact, span, largest_function, .. } = self.options;
         LiftOptions {

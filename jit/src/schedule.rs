@@ -86,7 +86,7 @@ impl Schedule {
         }
     }
 
-    /// Adds to the balance, if there is one. A negative amount spends time.
+    /// Adds to the time that the compiler may still spend, unless that is unlimited. A negative amount spends time.
     fn add(&mut self, nanoseconds: i64) {
         if let Some(balance) = &mut self.balance {
             *balance = balance.saturating_add(nanoseconds);

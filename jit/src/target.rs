@@ -25,7 +25,8 @@ pub(crate) fn host(verify: bool) -> Result<OwnedTargetIsa, String> {
 }
 
 /// Returns the target of an object file: the triple `name`, or else this program's. The code runs on any processor of
-/// that architecture, unless `is_native` lets it use all the features of this one.
+/// that architecture, unless `is_native` lets it use all the features of this one. `verify` switches on Cranelift's IR
+/// verifier.
 pub(crate) fn for_object(
     name: Option<&str>,
     is_native: bool,
@@ -125,12 +126,13 @@ pub(crate) fn without_optimiser(isa: &OwnedTargetIsa) -> OwnedTargetIsa {
         .expect("the target has been built before")
 }
 
-/// Builds a target with Cranelift's optimiser switched on.
+/// Builds a target with Cranelift's optimiser switched on. `verify` switches on Cranelift's IR verifier.
 fn finish(builder: isa::Builder, verify: bool) -> Result<OwnedTargetIsa, String> {
     finish_with(builder, verify, "speed")
 }
 
-/// Builds a target with the settings that all generated code needs. `level` is Cranelift's `opt_level`.
+/// Builds a target with the settings that all generated code needs. `level` is Cranelift's `opt_level`. `verify`
+/// switches on Cranelift's IR verifier.
 fn finish_with(builder: isa::Builder, verify: bool, level: &str) -> Result<OwnedTargetIsa, String> {
     let has_unwind_info = has_windows_unwind_info(builder.triple());
     let mut flags = settings::builder();

@@ -64,7 +64,9 @@ impl Address {
     }
 }
 
-/// Computes the byte offset from the [`Context`] to a field of a VM's own registers.
+/// Computes the byte offset from the [`Context`] to a field of a VM's own registers. In
+/// `register_offset!(Registers, field)`, `Registers` is the VM's struct of registers, and `field` is a field or a path
+/// of fields, as for `offset_of!`.
 #[macro_export]
 macro_rules! register_offset {
     ($Registers:ty, $($field:tt)+) => {
@@ -187,6 +189,8 @@ pub struct Frame {
     pub extra: u32,
 }
 
+/// Defines [`ExitReason`], with its `ALL` and `name`. Each row is a doc comment and `Variant "name",`, where the string
+/// is what reports call the reason.
 macro_rules! exit_reasons {
     ($($(#[$doc:meta])* $variant:ident $name:literal,)*) => {
         /// The reason for a *side exit*: native code handing control back before its function has returned.
@@ -254,8 +258,9 @@ impl fmt::Display for ExitReason {
 pub struct PackedState(u32);
 
 impl PackedState {
-    /// Packs the position of the caller's frame, the height above its base, and the instructions that are to be taken
-    /// from the fuel.
+    /// Packs the state that a packed call passes in one word. `position` is the bytecode position of the caller's
+    /// frame, `height` is the number of slots above that frame's base, and `charge` is the number of instructions to
+    /// take from the fuel.
     pub fn new(position: u16, height: u8, charge: u8) -> Self {
         Self(u32::from(position) << 16 | u32::from(height) << 8 | u32::from(charge))
     }

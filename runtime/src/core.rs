@@ -58,7 +58,8 @@ pub struct Core<X> {
 }
 
 impl<X> Core<X> {
-    /// Creates the core of a new machine for `module`.
+    /// Creates the core of a new machine for `module`. `registers` are the initial values of the VM's own registers,
+    /// and `helpers` is the constant `HELPERS` that [`helpers!`](crate::helpers!) generates for the machine.
     pub fn new<P: Bytecode>(
         module: &Module<P>,
         registers: X,

@@ -23,12 +23,13 @@ pub trait DirectImports: Vm {
 /// A host function that native code can reach in one native frame. It is a closure that takes the machine and the
 /// import's number, and returns its result, or `None` if it has failed.
 pub trait DirectImport<V>: Sealed<V> + Send + Sync {
-    /// Calls the closure for an interpreter.
+    /// Calls the host function from an interpreter, for the import with the number `import`. Returns its result, or
+    /// `None` if it has failed.
     fn call(&self, vm: &mut V, import: u32) -> Option<u32>;
 
-    /// Calls the closure for native code. Returns the closure's result, or [`EXITED`](crate::abi::EXITED) if native
-    /// code must take a side exit. The C convention promises that this method does not unwind, which lets the calling
-    /// helper jump to it.
+    /// Calls the host function from native code, for the import with the number `import`. Returns its result, or
+    /// [`EXITED`](crate::abi::EXITED) if native code must take a side exit. The C convention promises that this method
+    /// does not unwind, which lets the calling helper jump to it.
     #[doc(hidden)]
     extern "C" fn call_for_native_code(self: Rc<Self>, vm: &mut V, import: u32) -> i64;
 }

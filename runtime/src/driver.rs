@@ -74,7 +74,8 @@ pub fn drive<V: Vm>(vm: &mut V, floor: u32, native_allowed: bool) -> Result<(), 
 }
 
 /// Runs the current script as [`drive`] does, when its top frame is a new call of `function`. This skips the lookup of
-/// an entry point.
+/// an entry point. The script runs until its call depth falls to `floor`. If `native_allowed` is false, only the
+/// interpreter is used.
 ///
 /// # Safety
 /// The top frame must be one of `function` that has just been made, with the position and the height that
@@ -258,8 +259,8 @@ fn run_native<V: Vm>(vm: &mut V, floor: u32, called: Option<u32>) -> NativeOutco
 }
 
 /// Continues after [`run_frame`], whose result is `has_returned`. Resumes each caller natively for as long as frames
-/// return. After a side exit, writes the state that the interpreter needs to memory, and resumes any panic from a host
-/// function.
+/// return, until the call depth falls to `floor`. After a side exit, writes the state that the interpreter needs to
+/// memory, and resumes any panic from a host function.
 #[inline(never)]
 fn run_callers<V: Vm>(vm: &mut V, floor: u32, mut has_returned: bool) -> NativeOutcome {
     while has_returned {

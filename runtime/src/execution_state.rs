@@ -49,11 +49,10 @@ pub struct ExecutionState<X> {
     pub(crate) overridden: Box<[bool]>,
 }
 
-/// The frames of a script that is not running.
+/// The call frames and the stack height of a script that is not running, such as a coroutine that has yielded.
 #[derive(Clone, Debug, Default)]
 // Side by side, the depth and the height would be read as one, which stalls after native code has
 // stored them apart.
-/// The call frames and the stack height of a script that is not running, such as a coroutine that has yielded.
 #[repr(C)]
 pub struct SuspendedFrames {
     depth: u32,
@@ -62,7 +61,8 @@ pub struct SuspendedFrames {
 }
 
 impl SuspendedFrames {
-    /// Creates the frames of a suspended script that is about to run its first frame.
+    /// Creates the frames of a suspended script that is about to run its first frame. `height` is the number of slots
+    /// that the script starts with.
     pub fn new(frame: Frame, height: u32) -> Self {
         Self { records: Box::new([frame]), depth: 1, height }
     }

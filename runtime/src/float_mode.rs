@@ -196,7 +196,8 @@ impl PartialEq for FloatMode {
     }
 }
 
-/// MXCSR. Nothing here uses the x87 unit, which has a mode of its own.
+/// Access to MXCSR, the register that holds the floating-point mode of SSE. Nothing here uses the x87 unit, which has a
+/// mode of its own.
 #[cfg(target_arch = "x86_64")]
 mod register {
     use std::arch::asm;
@@ -208,7 +209,7 @@ mod register {
     pub(super) const DEFAULT: Bits = 0x3f << 7;
     pub(super) const TRAPPING: Bits = 0;
     pub(super) const STATUS_FLAGS: Bits = 0x3f;
-    /// FTZ for results, and DAZ for operands.
+    /// The bits that treat denormals as zero: FTZ for results, and DAZ for operands.
     pub(super) const FLUSH_TO_ZERO: Bits = 1 << 15 | 1 << 6;
     pub(super) const ROUND_DOWN: Bits = 1 << 13;
     pub(super) const ROUND_UP: Bits = 1 << 14;
@@ -233,7 +234,7 @@ mod register {
     }
 }
 
-/// FPCR.
+/// Access to FPCR, the register that holds the floating-point mode on AArch64.
 #[cfg(target_arch = "aarch64")]
 mod register {
     use std::arch::asm;

@@ -10,9 +10,10 @@ use crate::sites::apply::{call_function_at_site, call_helper_at_site};
 
 /// Makes some safe methods of a machine callable from native code.
 ///
-/// It declares `HelperId` for the lifter, and the machine's constant `HELPERS` for
-/// [`Core::new`](crate::Core::new). Each line has a kind, a name for the lifter, and a method with its
-/// parameters, which the lifter must pass.
+/// It generates the `extern "C"` trampolines that native code calls, the enum `HelperId` for the lifter, and the
+/// machine's constant `HELPERS` for [`Core::new`](crate::Core::new). The first line of the input names the machine's
+/// type. Each later line has a kind, a variant of `HelperId`, and a method with its parameters, which the lifter must
+/// pass.
 ///
 /// - A `plain` method returns `Option<u32>`. Native code gets the result, or [`EXITED`] if the method returns `None`. The
 ///   method neither calls the host nor panics, and changes only the regions that the lifter names.
@@ -176,6 +177,8 @@ impl Helpers {
     pub(crate) unsafe fn call(self, index: usize, context: *mut Context) -> i64 {
         // SAFETY: the caller vouches for the pointer.
         let [a, b, c, d, e] = unsafe { (*context).arguments };
+        // Calls helper `index` with the context and the listed `variable: Type` arguments, after casting its address to
+        // a function of those types.
         macro_rules! call {
             ($($argument:ident: $Type:ty),*) => {{
                 type Helper = unsafe extern "C" fn(*mut Context, $($Type),*) -> i64;

@@ -69,14 +69,15 @@ pub trait Recover: Vm {
     /// Skips the instruction that has faulted.
     fn step_over(&mut self, fault: &Fault<Self::FaultKind>) -> Recovered<Self::Stop>;
 
-    /// Runs the script after a recovery, which has left a frame above `floor`.
+    /// Runs the script after a recovery from a fault, until it stops or its call depth falls to `floor`. The recovery
+    /// has left at least one frame above that depth. If `native_allowed` is false, only the interpreter is used.
     fn resume(&mut self, floor: u32, native_allowed: bool) -> Result<(), Self::Stop> {
         drive(self, floor, native_allowed)
     }
 }
 
 /// Continues from a stop that [`drive`] has returned, for as long as the stops are faults from which the host chooses
-/// to recover.
+/// to recover. If `native_allowed` is false, only the interpreter is used.
 ///
 /// Returns the first stop that is not a fault, or `None` once the depth has fallen to `floor`. A fault that is not
 /// recovered from is returned as the error.

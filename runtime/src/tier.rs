@@ -314,7 +314,7 @@ const UNCOMPILED: NativeFn = exit_at_once::<{ ExitReason::Uncompiled as u32 }>;
 const OVERRIDDEN: NativeFn = exit_at_once::<{ ExitReason::Override as u32 }>;
 
 /// Exits with `REASON` without running anything. It is the call target for a function that native code must not run.
-/// The caller pushes the callee's frame.
+/// The caller pushes the callee's frame. Its parameters and result are those of a [`NativeFn`](crate::abi::NativeFn).
 #[expect(unsafe_code, reason = "entered from native code")]
 unsafe extern "C" fn exit_at_once<const REASON: u32>(
     context: *mut Context,
@@ -330,7 +330,8 @@ unsafe extern "C" fn exit_at_once<const REASON: u32>(
 }
 
 /// Enters the frame's function if there is room for its slots and frames and on the native stack, and exits otherwise.
-/// It is the call target for code that does not make those checks itself.
+/// It is the call target for code that does not make those checks itself. Its parameters and result are those of a
+/// [`NativeFn`](crate::abi::NativeFn).
 #[expect(unsafe_code, reason = "entered from native code")]
 unsafe extern "C" fn enter_if_room(
     context: *mut Context,

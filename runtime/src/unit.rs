@@ -16,7 +16,7 @@ pub struct CodeUnit {
     /// A [`NativeFn`], starting at its first byte. For Windows on x86-64, its [unwind information](crate::unwind)
     /// follows it.
     pub code: Arc<[u8]>,
-    /// The same function compiled for more processor features than the target guarantees, if that is faster.
+    /// A second version of `code`, compiled for more processor features than the target guarantees, if that is faster.
     pub upgrade: Option<Arc<[u8]>>,
     /// Whether the function has a loop or is recursive, so that its alignment within a cache line can matter.
     pub may_be_hot: bool,

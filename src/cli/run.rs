@@ -277,7 +277,9 @@ fn no_temporary_file(error: io::Error) -> Error {
     Error::Message(format!("cannot use a temporary file for the run's recording: {error}"))
 }
 
-/// Prints a run's notes, its faults and its summary line on standard error.
+/// Prints a run's notes, its faults and its summary line on standard error. `is_lenient` says that `--lenient` was
+/// given. In a format that has that mode, the summary then counts the faults that scripts have continued past even if
+/// there were none.
 fn summarise(input: &Input<'_>, outcome: &Outcome, is_lenient: bool) {
     let RunReport { summary, faults, passed_over, stats, notes, reached, .. } = &outcome.report;
     for message in notes {

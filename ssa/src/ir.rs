@@ -476,6 +476,9 @@ impl Function {
     }
 }
 
+/// Implements `Index` and `IndexMut` on [`Function`] for one type of key. In
+/// `index!(Key => Element, |function, index| place)`, `place` is the element's place expression, in terms of the
+/// function and the key's `usize` index.
 macro_rules! index {
     ($key:ty => $element:ty, |$function:ident, $index:ident| $($access:tt)*) => {
         impl Index<$key> for Function {

@@ -3,7 +3,11 @@
 
 use crate::{Block, Def, Exit, Function, Inst, Place, Terminator, Value};
 
-/// Defines the visitors of operands, for shared or for exclusive access.
+/// Defines the methods that visit the operands of exits, instructions and terminators.
+///
+/// `$visit` names the new method that visits every operand, and `$visit_own` the one that visits a terminator's
+/// operands without the arguments of its edges. `$edges` is the existing method that returns a terminator's edges. A
+/// final `mut` makes the new methods use mutable references.
 macro_rules! visitors {
     ($visit:ident, $visit_own:ident, $edges:ident $(, $mut:tt)?) => {
         impl Exit {

@@ -399,10 +399,10 @@ pub extern "C" fn sl_daedalus_set_tag(
     change::<Daedalus>(machine, |store| Ok(store.set_tag(Object::from_bits(object), tag)?))
 }
 
-/// Describes the struct that the objects of a class are attached to from now on. It is not an error
-/// if the struct and the class differ: `misfits` is set to a message for each difference, and
-/// members that have no field are stored in the machine. `texts` accesses the string fields, and
-/// may be null if there are none.
+/// Describes the struct that the objects of a class are attached to from now on. It is not an error if the struct and
+/// the class differ: `misfits` is set to a message for each difference, and members that have no field are stored in
+/// the machine. `texts` accesses the string fields, and may be null if there are none. `class_symbol` is the index of
+/// the class's symbol.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_bind_class(
     machine: Option<&sl_machine>,
@@ -439,8 +439,8 @@ pub extern "C" fn sl_daedalus_bind_class(
     })
 }
 
-/// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without
-/// copying them, which is faster. `assign` writes a string.
+/// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without copying them, which is
+/// faster. `assign` writes a string. `class_symbol` is the index of the class's symbol.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_bind_class_with_views(
     machine: Option<&sl_machine>,

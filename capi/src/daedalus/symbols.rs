@@ -278,7 +278,7 @@ pub extern "C" fn sl_daedalus_symbol_table_headers(
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_symbol_table_free(_table: Option<Box<sl_symbol_table>>) {}
 
-/// Gets the constant instances of a class, as ZenKit enumerates them.
+/// Gets the constant instances of the class whose symbol has the index `class_symbol`, as ZenKit enumerates them.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_daedalus_instances_of(
     module: Option<&sl_module>,

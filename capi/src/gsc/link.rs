@@ -46,7 +46,8 @@ fn all<T>(strings: sl_strings, convert: impl Fn(sl_string) -> Outcome<T>) -> Out
     strings.get()?.iter().copied().map(convert).collect()
 }
 
-/// Creates a linker that calls `supply` for each module. It uses only the limits of `config`.
+/// Creates a linker that calls `supply` for each module. It uses only the limits of `config`. The scripts' developer
+/// blocks (`/# ... #/`) run only if `runs_developer_blocks` is true.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_linker_new(
     config: Option<&sl_config>,
@@ -72,8 +73,9 @@ pub extern "C" fn sl_gsc_linker_new(
     })
 }
 
-/// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence.
-/// It uses the first of `extensions` for which a file exists.
+/// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence. It uses the first
+/// of `extensions` for which a file exists. The scripts' developer blocks (`/# ... #/`) run only if
+/// `runs_developer_blocks` is true.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_linker_open(
     config: Option<&sl_config>,

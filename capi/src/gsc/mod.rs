@@ -179,7 +179,7 @@ pub extern "C" fn sl_gsc_redirect(machine: Option<&sl_machine>, from: u64, to: u
     change::<Gsc>(machine, |store| Ok(store.redirect(function(from), function(to))?))
 }
 
-/// Sets the int that `#animtree` gives for a tree.
+/// Makes `#animtree` evaluate to `number` for the animation tree called `name`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_set_animation_tree(
     machine: Option<&sl_machine>,

@@ -93,7 +93,7 @@ pub extern "C" fn sl_gsc_new_entity(
     change::<Gsc>(machine, |store| put(object, store.new_entity(number).to_bits()))
 }
 
-/// Gets the number by which the host knows an entity.
+/// Gets the number by which the host knows the entity whose handle is `object`.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_entity_number(
     machine: Option<&sl_machine>,
@@ -116,7 +116,7 @@ pub extern "C" fn sl_gsc_entities(
     })
 }
 
-/// Removes an entity when the tick ends. Scripts expect a notify of "death" first.
+/// Removes the entity whose handle is `object` when the tick ends. Scripts expect a notify of "death" first.
 #[unsafe(no_mangle)]
 pub extern "C" fn sl_gsc_remove_entity(machine: Option<&sl_machine>, object: u64) -> sl_status {
     change::<Gsc>(machine, |store| {

@@ -45,8 +45,9 @@ pub(super) fn symbol_safe(name: &[u8]) -> String {
 }
 
 impl TextSection {
-    /// Adds a body unless an equal one is there, and returns its range in the section. A body is named after the first
-    /// function that has it.
+    /// Adds a function's machine code unless equal code is already there, and returns its range in the section. The
+    /// code is named after the first function that has it. New code gets `FUNCTION_ALIGNMENT` if `may_be_hot`, and
+    /// otherwise the smaller `COLD_ALIGNMENT`.
     pub(super) fn add(
         &mut self,
         code: Arc<[u8]>,

@@ -66,7 +66,8 @@ impl CodeMemory {
         Ok(LoadedUnit::new(unit.shape, function, unit.code.len()))
     }
 
-    /// Adds a chunk whose first function is `code`, and returns that function's address.
+    /// Adds a chunk whose first function is `code`, and returns that function's address. `is_for_perf` asks for memory
+    /// whose functions Linux's `perf` can name from a perf map.
     fn start_chunk(&mut self, code: &[u8], is_for_perf: bool) -> io::Result<*const u8> {
         let mut size = FIRST_CHUNK_BYTES;
         if let Some(last) = self.chunks.last_mut() {
@@ -95,8 +96,8 @@ impl CodeMemory {
 }
 
 impl Chunk {
-    /// Returns whether `code` can be appended: the region is open, has room, and is visible to `perf` if that is
-    /// needed.
+    /// Returns whether `code` can be appended: the region is open and has room, and, if `is_for_perf`, it was mapped so
+    /// that Linux's `perf` can name its functions.
     fn accepts(&self, code: &[u8], is_for_perf: bool) -> bool {
         self.region.is_open()
             && self.used_bytes + code.len() <= self.region.size()

@@ -35,7 +35,8 @@ impl Region {
         Ok(Self { executable: view, writable: None, process: std::process::id() })
     }
 
-    /// Makes an empty region that can be [written](Self::write).
+    /// Makes an empty region of `size` bytes that can be [written](Self::write). `is_for_perf` asks for memory whose
+    /// functions Linux's `perf` can name from a perf map.
     pub(super) fn open(size: usize, is_for_perf: bool) -> io::Result<Self> {
         let (executable, writable) = two_views::map(size, is_for_perf)?;
         Ok(Self { executable, writable: Some(writable), process: std::process::id() })
@@ -122,7 +123,8 @@ mod two_views {
 
     use super::View;
 
-    /// Returns an executable and a writable view of the same new pages.
+    /// Returns an executable and a writable view of the same new pages. On Linux, `is_for_perf` makes them anonymous
+    /// memory, the only kind whose functions `perf` names from a perf map.
     #[cfg_attr(target_os = "android", expect(unused_variables))]
     pub(super) fn map(size: usize, is_for_perf: bool) -> io::Result<(View, View)> {
         #[cfg(target_os = "linux")]

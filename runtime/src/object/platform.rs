@@ -35,7 +35,9 @@ impl fmt::Display for Platform {
     }
 }
 
-/// Tests for the processor feature named `$feature`. Each pair of literals is Cranelift's name and then Rust's.
+/// Evaluates to whether this processor has the feature whose name is in the variable `$feature`. `$is_detected` is the
+/// macro of `std::arch` that tests for features. Each pair of literals after the colon is Cranelift's name for a
+/// feature and then Rust's. A name that is not listed gives false.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! detect {
     ($feature:ident, $is_detected:ident: $($name:literal $rust:tt)*) => {

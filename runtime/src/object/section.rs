@@ -25,7 +25,7 @@ pub(super) struct Section {
 }
 
 impl Section {
-    /// Wraps bytes that are trusted.
+    /// Wraps the `length` bytes that are mapped at `address`. They are trusted, so no checksum is verified.
     ///
     /// # Safety
     /// The bytes must stay mapped and unchanged for as long as the section lives.

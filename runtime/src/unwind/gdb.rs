@@ -75,7 +75,7 @@ unsafe impl Send for Registration {}
 unsafe impl Sync for Registration {}
 
 impl Registration {
-    /// Announces the code at an address, with its `.eh_frame` section.
+    /// Announces the `size` bytes of code at `address` to debuggers, with the code's `.eh_frame` section.
     pub(super) fn new(address: u64, size: u64, eh_frame: &[u8]) -> Self {
         let file = elf_file(address, size, eh_frame);
         let (next, previous, file_size) = (null_mut(), null_mut(), file.len() as u64);
@@ -129,7 +129,8 @@ unsafe fn announce(action: u32, entry: NonNull<Entry>) {
     }
 }
 
-/// Returns an ELF file that says where the code is, names it, and has its `.eh_frame`.
+/// Returns an ELF file that describes the `size` bytes of code at `address` to a debugger. It has a symbol for the
+/// code, and the code's `.eh_frame` section.
 fn elf_file(address: u64, size: u64, eh_frame: &[u8]) -> Vec<u8> {
     let mut file = Vec::new();
     let mut writer = Writer::new(Endianness::Little, true, &mut file);

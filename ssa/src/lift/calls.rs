@@ -74,7 +74,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Lifts a call as [`Self::call`] does, but inlines the callee only if the call is recursive. Inlining a function
-    /// into itself is called *unrolling*.
+    /// into itself is called *unrolling*. `next` is the position after the call.
     pub fn call_unrolled_or_deferred<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
@@ -127,7 +127,8 @@ impl<O: Operand> Lifter<O> {
         Flow::To(next)
     }
 
-    /// Lifts an ordinary call of a function that never returns, and ends the current path.
+    /// Lifts an ordinary call of a function that never returns, and ends the current path. `next` is the position after
+    /// the call.
     pub fn call_noreturn(&mut self, callee: Callee, next: u32) -> Flow {
         let function = self.number_of(callee.function);
         self.emit_call(function, callee, next);
@@ -136,7 +137,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Emits an ordinary call: writes the caller's operands and position to memory, writes the callee's frame, and
-    /// transfers control.
+    /// transfers control. `next` is the position after the call.
     fn emit_call(&mut self, function: Value, callee: Callee, next: u32) {
         self.start_call();
         self.emit_pending_stores();
@@ -153,7 +154,8 @@ impl<O: Operand> Lifter<O> {
 
     /// Emits a deferred call of a *quiet* function, which neither yields nor calls the host. Only the arguments and the
     /// new frame's `function` and `extra` fields are stored beforehand, and the height if `stores_height`. The rest
-    /// goes in the call's snapshot. The snapshot is stored only if the callee takes a side exit.
+    /// goes in the call's snapshot. The snapshot is stored only if the callee takes a side exit. `next` is the position
+    /// after the call.
     fn call_deferred(&mut self, callee: Callee, next: u32, stores_height: bool) {
         self.start_call();
         self.stack.spill_top(&mut self.builder, callee.parameters);

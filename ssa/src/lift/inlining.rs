@@ -64,7 +64,8 @@ impl<O: Operand> Lifter<O> {
             && self.inlined_instructions + summary.instructions <= UNROLL_BUDGET
     }
 
-    /// Inlines a recursive call, which [`Self::should_unroll`] must have approved.
+    /// Inlines a recursive call, which [`Self::should_unroll`] must have approved. `next` is the position after the
+    /// call.
     pub(super) fn unroll<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,
@@ -129,7 +130,7 @@ impl<O: Operand> Lifter<O> {
     }
 
     /// Lifts the callee's body as an inlined frame, and pushes its results. If `is_whole`, the callee's own calls are
-    /// all inlined too.
+    /// all inlined too. `next` is the position after the call.
     fn inline<D: Dialect<Operand = O>>(
         &mut self,
         dialect: &mut D,

@@ -101,16 +101,23 @@ impl Slot {
 pub(super) struct Anchor {
     /// The anchor's index on the slot stack.
     pub(super) index: Value,
+    /// The address in memory of the slot at the anchor.
     pub(super) address: Value,
     /// The anchor's height above the frame's base.
     pub(super) height: Height,
-    /// An upper bound on the slots between the point of the last test for room and the anchor.
+    /// The most slots by which the anchor can lie above the point where the code last tested that the slot stack has
+    /// room.
     pub(super) ceiling: i32,
 }
 
 impl Anchor {
-    /// Creates the anchor at the slot with the run-time `index`, and emits the computation of its address. `slots` is
-    /// the address of the slot stack.
+    /// Creates an anchor, a point from which other slots are counted, and emits the computation of its address. `slots`
+    /// is the address of the slot stack, `index` is the anchor's run-time index on that stack, and `height` is its
+    /// height above the frame's base.
+    ///
+    /// `ceiling` is the most slots by which the stack can have grown, on reaching the anchor, since the code last
+    /// tested that the slot stack has room. The lifter adds later pushes to it, to find how many free slots that test
+    /// must ask for.
     pub(super) fn new<O: Operand>(
         builder: &mut Builder,
         slots: Value,

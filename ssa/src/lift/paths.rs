@@ -29,7 +29,8 @@ impl<O: Operand> Lifter<O> {
         Path { block: no, ..self.save_path() }
     }
 
-    /// Sends a path that has finished the instruction on to a later position.
+    /// Makes `path`, which has finished the current instruction, continue at the bytecode position `target`. That
+    /// position must come after the current one.
     pub fn send(&mut self, path: Path<O>, target: u32) {
         assert!(target > self.position, "only a flow may lead backward");
         self.forks.push((path, target));

@@ -58,8 +58,8 @@ impl<O: Operand> Lifter<O> {
         self.run_from(dialect, start, Height::Exactly(height), headers)
     }
 
-    /// Lifts the function as [`Self::run`] does, but from a [`Height`] that may be only a lower bound. It is for a
-    /// function whose callers may give it any number of slots.
+    /// Lifts the function, which starts at the position `start`, as [`Self::run`] does, but from a [`Height`] that may
+    /// be only a lower bound. It is for a function whose callers may give it any number of slots.
     pub fn run_from<D: Dialect<Operand = O>>(
         mut self,
         dialect: &mut D,
@@ -167,7 +167,8 @@ impl<O: Operand> Lifter<O> {
         walk.returns
     }
 
-    /// Lifts instructions until the path ends, forks or has to wait for others.
+    /// Lifts instructions from the position `start` until the current path ends, forks, or has to wait for other paths
+    /// to merge with it.
     fn follow<D: Dialect<Operand = O>>(&mut self, dialect: &mut D, walk: &mut Walk<O>, start: u32) {
         let mut position = start;
         let span = self.options.span.map_or(D::SPAN, u32::from);

@@ -116,7 +116,7 @@ impl State {
 }
 
 /// Returns a row of the site table without stores. `action` is the reason of a side exit, or the index of a host call's
-/// helper.
+/// helper. `frames_above` is the number of frames that the row makes active above the function's own.
 fn new_row(action: u32, frames_above: u32) -> Row {
     Row { action: action as u8, frames_above: frames_above as u8, ..Row::default() }
 }

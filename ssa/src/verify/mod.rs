@@ -56,7 +56,7 @@ struct Verifier<'a> {
 }
 
 impl Verifier<'_> {
-    /// Checks one block, which has this index in the layout.
+    /// Checks one block. `rank` is its index in the function's layout.
     fn block(&mut self, block: Block, rank: usize) -> Checked {
         let data = &self.function[block];
         require(rank == 0 || self.reached[block.index()], "no earlier block leads here")?;
