@@ -5,6 +5,8 @@
 /// `$State<H>` must have the field `on_break: Binding<BreakFn<H>>`, and the methods `trace_at_break` and
 /// `values_at_break`. The doc comment before `$Value` says what a frame's values are, and is appended to that of
 /// `Break::values`.
+///
+/// The input is `State; Value`: the name of the VM's state type, and then the type of one value in a frame.
 #[macro_export]
 macro_rules! debugging {
     ($State:ident; $(#[$values:meta])* $Value:ty) => {

@@ -7,6 +7,9 @@
 ///
 /// By default, a `Machine` has its state in a `Box`. A VM that has work to do when a machine is dropped passes another
 /// `$Owner` type, and an expression that takes the host's data out of it.
+///
+/// The input is `State, Program`, which names the VM's types for its state and its loaded file. With another owner, it
+/// is `State, Program, Owner, |owner| data`.
 #[macro_export]
 macro_rules! handles {
     ($State:ident, $Program:ident) => {
@@ -187,7 +190,8 @@ macro_rules! handles {
     };
 }
 
-/// Implements `to_bits` and `from_bits` for a handle type with the fields `index` and `generation`.
+/// Implements `to_bits` and `from_bits` for the handle type `$Handle`, which must have the `u32` fields `index` and
+/// `generation`.
 #[macro_export]
 macro_rules! handle_bits {
     ($Handle:ident) => {

@@ -121,6 +121,9 @@ impl<V> Arguments<V> for &[V] {
 
 /// Implements [`HostFunction`] and [`Arguments`] for the parameters in brackets, and then again with each further
 /// parameter added.
+///
+/// Each parameter is written as a type parameter's name and its index, as in `arities!([] P0 0 P1 1)`. The internal
+/// `@grow` rules move the next parameter into the brackets.
 macro_rules! arities {
     ([$($param:ident $index:tt)*] $($next:ident $next_index:tt $($rest:tt)*)?) => {
         impl<C, F, R, $($param),*> HostFunction<C, fn($($param),*) -> R> for F

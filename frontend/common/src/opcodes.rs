@@ -13,6 +13,9 @@ pub enum Encoded<O> {
 
 /// Declares `Opcode` from rows of byte, name, mnemonic and operand kind. The kinds are variants of
 /// the caller's `OperandKind`, which has a `const fn size(self) -> u32`.
+///
+/// A row such as `1 Mul "imul" None,` gives the byte 1 the variant `Mul`, the mnemonic `imul` and the operand kind
+/// `OperandKind::None`.
 #[macro_export]
 macro_rules! opcodes {
     ($($byte:literal $name:ident $mnemonic:literal $operand:ident,)*) => {

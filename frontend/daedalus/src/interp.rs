@@ -49,6 +49,7 @@ impl Interpreter for Interp<'_> {
         let mut fuel = execution.fuel();
 
         let pause = 'run: loop {
+            /// Leaves the interpreter's loop, and returns `$request` to the machine.
             macro_rules! stop {
                 ($request:expr) => {{
                     scriptlift_runtime::cold_path();
@@ -64,6 +65,8 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
+            /// Pushes `$entry`, and moves past the instruction, which is `$size` bytes long. Faults if the stack is
+            /// full.
             macro_rules! push {
                 ($entry:expr, $size:expr) => {{
                     match stack.get_mut(height) {
@@ -80,12 +83,16 @@ impl Interpreter for Interp<'_> {
                     *or_step!(stack.get(height.wrapping_sub($depth)))
                 };
             }
+            /// Reads the stack entry at `$depth`, where 1 is the top, as the type `$ty`, and evaluates to its word as
+            /// an `i32`. Stops so that the machine executes the instruction if the read may fault, must be logged or
+            /// needs the host.
             macro_rules! read {
                 ($depth:expr, $ty:expr) => {
                     or_step!(memory.read(entry!($depth), $ty)) as i32
                 };
             }
-            /// Executes an operator with one or two operands. The left operand is the one on top of the stack.
+            /// Executes the operator `Op::$op`, whose number of `$operands` is 1 or 2. The left operand is the one on
+            /// top of the stack.
             macro_rules! operator {
                 ($op:ident, $operands:literal) => {{
                     let left = read!(1, Type::Int);
@@ -96,7 +103,8 @@ impl Interpreter for Interp<'_> {
                     pc += BARE;
                 }};
             }
-            /// Executes an assignment. The target is on top of the stack, and the value is below it.
+            /// Executes the assignment instruction `$op` for a value of the type `$ty`. The target is on top of the
+            /// stack, and the value is below it.
             macro_rules! assign {
                 ($op:expr, $ty:expr) => {{
                     let target = entry!(1);
@@ -109,6 +117,8 @@ impl Interpreter for Interp<'_> {
                     pc += BARE;
                 }};
             }
+            /// Jumps to the position `$target`, or faults if that is outside the code. After a backward jump, the
+            /// interpreter returns to the driver if the watch (the driver's hook) asks for that.
             macro_rules! jump {
                 ($target:expr) => {{
                     if $target as usize >= code.len() {
@@ -120,6 +130,8 @@ impl Interpreter for Interp<'_> {
                     }
                 }};
             }
+            /// Charges one unit of fuel, and evaluates to the instruction at `pc`. Faults if no fuel is left, or if
+            /// `pc` is outside the code.
             macro_rules! fetch {
                 () => {{
                     if fuel == 0 {

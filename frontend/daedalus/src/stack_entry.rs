@@ -76,7 +76,7 @@ impl Head {
 
     /// Returns the head (the word that gives a stack entry's kind) of a reference. With a `number` it refers to
     /// `element` of that member, and otherwise to a variable. `ty` is `None` for a symbol that holds no value, and
-    /// `in_range` says whether the element exists.
+    /// `in_range` says whether the element exists. `is_const` marks the reference as one to a constant.
     pub(crate) fn reference(
         ty: Option<Type>,
         number: Option<u16>,

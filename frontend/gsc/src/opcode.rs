@@ -31,6 +31,8 @@ pub(crate) enum Layout {
     Switch,
 }
 
+/// Declares [`Opcode`] and its methods. A row such as `0x00 End Bare,` has the opcode's byte, its variant, which is
+/// also its mnemonic, and the variant of [`Layout`] that describes its operand.
 macro_rules! opcodes {
     ($($byte:literal $name:ident $layout:ident,)*) => {
         /// An opcode, as the file encodes it.

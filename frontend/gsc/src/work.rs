@@ -64,7 +64,7 @@ pub(crate) fn of_texts(heap: &Heap, left: Slot, right: Slot) -> usize {
     STRING + of_text(heap, left) + of_text(heap, right)
 }
 
-/// Returns the work of searching a switch table. A small table is free.
+/// Returns the work of searching a switch table with this number of `cases`. A small table is free.
 #[inline]
 pub(crate) fn of_switch(cases: usize) -> usize {
     if cases > 16 { cases / 2 } else { 0 }

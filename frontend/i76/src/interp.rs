@@ -63,11 +63,13 @@ impl Interpreter for Interp<'_> {
         let origin = execution.registers.origin;
 
         let pause = 'run: loop {
+            /// Leaves the interpreter's loop, and returns `$request` to the machine.
             macro_rules! stop {
                 ($request:expr) => {
                     break 'run Pause::Stopped($request)
                 };
             }
+            /// Stops with the fault `FaultKind::$kind` unless the condition `$holds` is true.
             macro_rules! require {
                 ($holds:expr, $kind:ident) => {
                     if !$holds {
@@ -84,6 +86,7 @@ impl Interpreter for Interp<'_> {
                     index
                 }};
             }
+            /// Pushes `$word`, and moves to the next instruction. Faults if the stack is full.
             macro_rules! push {
                 ($word:expr) => {{
                     let word = $word;
@@ -93,6 +96,8 @@ impl Interpreter for Interp<'_> {
                     pc += 1;
                 }};
             }
+            /// Appends `$word` to the queue of arguments for the next action, and moves to the next instruction. Faults
+            /// if the queue is full.
             macro_rules! enqueue {
                 ($word:expr) => {{
                     let word = $word;
@@ -102,6 +107,8 @@ impl Interpreter for Interp<'_> {
                     pc += 1;
                 }};
             }
+            /// Sets the stack's height to `$height` slots, and moves to the next instruction. Faults if the stack
+            /// cannot hold that many.
             macro_rules! set_height {
                 ($height:expr) => {{
                     let height = $height;
@@ -110,6 +117,8 @@ impl Interpreter for Interp<'_> {
                     pc += 1;
                 }};
             }
+            /// Evaluates to a mutable reference to the global or the stack slot whose address is at `$index` in the
+            /// queue of arguments. Faults if nothing has that address.
             macro_rules! argument {
                 ($index:expr) => {
                     match ops::referent(queue[$index], cells, stack, origin) {
@@ -118,6 +127,8 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
+            /// Jumps to the position `$target`. After a backward jump, the interpreter returns to the driver if the
+            /// watch (the driver's hook) asks for that.
             macro_rules! jump {
                 ($target:expr) => {{
                     let from = std::mem::replace(&mut pc, $target);
@@ -126,6 +137,9 @@ impl Interpreter for Interp<'_> {
                     }
                 }};
             }
+            /// Pushes the caller's `fp`, the return address and a frame, and goes on at the position `$target` in the
+            /// function with the index `$function`. If `$is_overridden` is true, it then stops so that the machine
+            /// calls the host's override.
             macro_rules! call {
                 ($function:expr, $target:expr, $is_overridden:expr) => {{
                     require!(sp + 2 <= STACK_SLOTS, Stack);
@@ -147,6 +161,9 @@ impl Interpreter for Interp<'_> {
             }
             /// Computes one of the actions that the VM implements itself, such as `inc`. Each has its own arm, so that
             /// it is compiled for its own arity and effect.
+            ///
+            /// `$language` is the `Language` value to compute, and `$action` is what is reported to a host that
+            /// observes actions. The names after the semicolon are the variants of `Language`.
             macro_rules! compute {
                 ($language:expr, $action:expr; $($name:ident)*) => {
                     match $language {

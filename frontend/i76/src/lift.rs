@@ -27,7 +27,8 @@ type Lifter = scriptlift_ssa::Lifter<Words<1>>;
 const REGISTERS: Region = Region::of_vm(0, &"registers");
 const CELL_ARRAY: Region = Region::of_vm(1, &"cells");
 
-/// Evaluates to the place of a field of [`Registers`]. With `fixed`, the field must keep its value for a whole turn.
+/// Evaluates to the place of a field of [`Registers`], written `register!(field)`. With `register!(fixed field)`, the
+/// field must keep its value for a whole turn.
 macro_rules! register {
     (fixed $field:ident) => {
         Place { region: Region::FIXED, ..register!($field) }

@@ -60,12 +60,14 @@ impl Interpreter for Interp<'_> {
         let mut fuel = execution.fuel();
 
         let pause = 'run: loop {
+            /// Leaves the interpreter's loop, and returns `$request` to the machine.
             macro_rules! stop {
                 ($request:expr) => {{
                     scriptlift_runtime::cold_path();
                     break 'run Pause::Stopped($request);
                 }};
             }
+            /// Unwraps `$result`, or stops with its error as a fault.
             macro_rules! attempt {
                 ($result:expr) => {
                     match $result {
@@ -74,6 +76,8 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
+            /// Evaluates to a mutable reference to the slot that the operand `$at` refers to, or faults if that is
+            /// outside the stack. Given a variant `$ty` of `Type`, it also faults if the slot has another type.
             macro_rules! slot {
                 ($at:expr) => {
                     attempt!(stack.get($at))
@@ -83,6 +87,8 @@ impl Interpreter for Interp<'_> {
                     attempt!(if slot.ty == Type::$ty { Ok(slot) } else { Err(FaultKind::Type) })
                 }};
             }
+            /// Checks that the stack has room for `$height` slots. If not, it refunds the instruction's fuel, and stops
+            /// to ask the machine for that room.
             macro_rules! reserve {
                 ($height:expr) => {
                     if $height > room {
@@ -91,6 +97,7 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
+            /// Pushes the slot `$value` after checking that there is room, and moves to the next instruction.
             macro_rules! push {
                 ($value:expr) => {{
                     let value: Slot = $value;
@@ -100,7 +107,8 @@ impl Interpreter for Interp<'_> {
                     pc += 1;
                 }};
             }
-            /// Ends an instruction that has left a value of this type, which may be a new string.
+            /// Ends an instruction that has left a value of the type `$ty`: sets the stack's height to `$height`, and
+            /// moves on. If the value is a string and a garbage collection is due, it stops for that.
             macro_rules! finish {
                 ($height:expr, $ty:expr) => {{
                     stack.height = $height;
@@ -110,6 +118,8 @@ impl Interpreter for Interp<'_> {
                     }
                 }};
             }
+            /// Stores `$value` in the slot `$to`, which keeps its type, and ends the instruction with the stack's
+            /// height at `$height`. Faults if the store fails.
             macro_rules! store {
                 ($to:expr, $value:expr, $height:expr) => {{
                     let height = $height;
@@ -120,6 +130,8 @@ impl Interpreter for Interp<'_> {
                     finish!(height, ty);
                 }};
             }
+            /// Jumps to the position `$target`. After a backward jump, the interpreter returns to the driver if the
+            /// watch (the driver's hook) asks for that.
             macro_rules! jump {
                 ($target:expr) => {{
                     let from = std::mem::replace(&mut pc, $target);
@@ -192,8 +204,8 @@ impl Interpreter for Interp<'_> {
                             &mut stack.slots[height as usize]
                         }
                     };
-                    /// Stores or pushes an operator's result. It is expanded twice, so that the commonest case keeps
-                    /// its values in registers.
+                    /// Stores or pushes the value in an operator's `$result`, or faults with its error. It is expanded
+                    /// twice, so that the commonest case keeps its values in registers.
                     macro_rules! deliver {
                         ($result:expr) => {{
                             let value: Slot = attempt!($result);

@@ -114,6 +114,8 @@ impl Slot {
     }
 }
 
+/// Implements `From<Type>` for [`Slot`], for each row `name: Type => slot,`. The expression `slot` makes the slot from
+/// the value called `name`.
 macro_rules! slots_from {
     ($($value:ident: $from:ty => $slot:expr,)*) => {
         $(impl From<$from> for Slot {

@@ -62,6 +62,7 @@ impl Interpreter for Interp<'_> {
         let mut code = code_of(function);
 
         let pause = 'run: loop {
+            /// Leaves the interpreter's loop, and returns `$request` to the machine.
             macro_rules! stop {
                 ($request:expr) => {
                     break 'run Pause::Stopped($request)
@@ -75,6 +76,8 @@ impl Interpreter for Interp<'_> {
                     stop!($request)
                 }};
             }
+            /// Evaluates to a mutable reference to the stack slot at `$index`. If that slot has not been allocated, it
+            /// stops to ask the machine for it, without counting the instruction.
             macro_rules! slot {
                 ($index:expr) => {{
                     let index: u32 = $index;
@@ -90,12 +93,15 @@ impl Interpreter for Interp<'_> {
                     slot!(height.wrapping_sub($depth))
                 };
             }
+            /// Evaluates to a mutable reference to the local with the number `$local`, where 1 is the slot at the
+            /// frame's base.
             macro_rules! local {
                 ($local:expr) => {
                     slot!(base.wrapping_add(u32::from($local)).wrapping_sub(1))
                 };
             }
-            /// Pops `$pops` operands, pushes a value in one field, and moves on.
+            /// Pops `$pops` operands, pushes `$value` in the slot's `$field` (`int` or `text`), and moves past the
+            /// instruction, which is `$size` bytes long. It is written `produce!(int = value, pops, size)`.
             macro_rules! produce {
                 ($field:ident = $value:expr, $pops:expr, $size:expr) => {{
                     let value = $value;
@@ -105,11 +111,14 @@ impl Interpreter for Interp<'_> {
                     pc += $size;
                 }};
             }
+            /// Replaces the top two ints by the result of the `i32` method `$operation`. The right operand is on top.
             macro_rules! arithmetic {
                 ($operation:ident) => {
                     produce!(int = top!(2).int.$operation(top!(1).int), 2, SIZE_BARE)
                 };
             }
+            /// Replaces the top two ints by the result of the checked `i32` method `$operation`, or faults if that is
+            /// `None`. The divisor is on top.
             macro_rules! divide {
                 ($operation:ident) => {
                     match top!(2).int.$operation(top!(1).int) {
@@ -118,6 +127,8 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
+            /// Replaces `$pops` operands by the new string in the result `$made`. If making it was declined, this
+            /// either faults, or stops for a garbage collection and then runs the instruction again.
             macro_rules! make_text {
                 ($made:expr, $pops:expr) => {
                     match $made {
@@ -137,6 +148,8 @@ impl Interpreter for Interp<'_> {
                     }
                 };
             }
+            /// Evaluates to whether the top two operands' strings are equal, and charges work for comparing them. It
+            /// pops nothing.
             macro_rules! same_text {
                 () => {{
                     let left = strings.get(top!(2).text);
@@ -144,6 +157,8 @@ impl Interpreter for Interp<'_> {
                     charged!(execution.work().compare(left, right))
                 }};
             }
+            /// Pops the top operand, copies its `$field` (`int` or `text`) to the local with the number `$local`, and
+            /// moves to the next instruction.
             macro_rules! store {
                 ($field:ident, $local:expr) => {{
                     local!($local).$field = top!(1).$field;
@@ -151,6 +166,9 @@ impl Interpreter for Interp<'_> {
                     pc += SIZE_WITH_LOCAL;
                 }};
             }
+            /// Pops `$pops` operands, and jumps to the position `$target` if the condition `$holds` is true. A jump to
+            /// a target above `i32::MAX` faults before anything is popped. After a backward jump, the interpreter
+            /// returns to the driver if the watch (the driver's hook) asks for that.
             macro_rules! jump_if {
                 ($holds:expr, $pops:expr, $target:expr) => {{
                     let holds: bool = $holds;

@@ -103,7 +103,7 @@ pub(crate) fn run(
 
 /// Handles a `setint`, by which a script sets a property in the game. Plain output prints only the player's properties
 /// 0, 1 and 2, as `hp:`, `score:` and the text of `name`. Every other output has a line for each call. Fails if the
-/// output cannot be written.
+/// output cannot be written. `number` says which property is set to `value`.
 fn setint(
     call: &mut Call<World>,
     target: Target,

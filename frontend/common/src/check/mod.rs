@@ -33,7 +33,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Every kind.
+    /// Every kind of finding.
     pub const ALL: [Self; 7] = [
         Self::Unbound,
         Self::Signature,

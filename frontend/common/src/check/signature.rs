@@ -29,9 +29,9 @@ const TYPE_NAMES: [&str; 15] = [
 pub struct Types(u16);
 
 impl Types {
-    /// Every type.
+    /// The set of all types.
     pub const ANY: Self = Self(u16::MAX);
-    /// No type.
+    /// The empty set of types.
     pub const NONE: Self = Self(0);
 
     /// Returns the type of this name. Panics unless it is a name that a bindings file can use.

@@ -120,7 +120,7 @@ impl Labels {
         free && self.names.insert(address, name.to_string()).is_none()
     }
 
-    /// Makes sure that a jump's target has a label, if it can have one.
+    /// Makes sure that the jump target at `address` has a label, if it can have one.
     pub fn mention(&mut self, address: u32) {
         self.name(address, format_args!("@{address}"));
     }

@@ -11,7 +11,7 @@ pub struct Names {
 }
 
 impl Names {
-    /// Defines a name, or redefines it. Returns whether it is new.
+    /// Defines or redefines `name` to stand for `number`. Returns whether the name is new.
     pub fn insert(&mut self, name: &[u8], number: u32) -> bool {
         let folded = self.folded.entry(name.to_ascii_uppercase());
         folded.and_modify(|ambiguous| *ambiguous = None).or_insert(Some(number));

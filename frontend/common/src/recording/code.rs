@@ -58,7 +58,9 @@ pub trait Code: Copy + 'static {
     fn from_number(number: u8) -> Option<Self>;
 }
 
-/// Declares an enum that is a [`Code`](crate::recording::Code). Each variant has its number and its name.
+/// Declares an enum of the kinds of event in a recording, and implements [`Code`](crate::recording::Code) for it. The
+/// input is `enum Name { .. }`, with rows such as `RunFrame = 32, "run frame";`. Each row has a variant, the number
+/// that encodes it, and its printed name. Doc comments on the enum and on its rows are kept.
 #[macro_export]
 macro_rules! codes {
     ($(#[$doc:meta])* enum $Codes:ident { $($(#[$own:meta])* $Code:ident = $number:literal, $name:literal;)* }) => {

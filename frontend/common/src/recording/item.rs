@@ -124,6 +124,8 @@ impl Describe for BorrowedItem<'_> {
     }
 }
 
+/// Implements [`Describe`] for each type in a comma-separated list. A value is cast to `i64`, and becomes one
+/// [`Item::Int`].
 macro_rules! describe_integers {
     ($($ty:ty),*) => {$(
         impl Describe for $ty {
@@ -200,6 +202,8 @@ impl<F: Fn() -> I, I: IntoIterator<Item: Describe>> Describe for Each<F> {
     }
 }
 
+/// Implements [`Describe`] for tuples, which describe their fields in order. Each parenthesised group is one tuple,
+/// with a type parameter and an index for each field, as in `(A 0 B 1)`.
 macro_rules! describe_tuples {
     ($(($($Part:ident $index:tt)*))*) => {$(
         impl<$($Part: Describe),*> Describe for ($($Part,)*) {

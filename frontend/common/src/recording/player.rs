@@ -194,6 +194,8 @@ impl Player {
     /// Compares an event of the machine's with the next recorded one, after checking the words that scripts have
     /// written to structs. A mismatch ends the replay. `trace` returns the script's stack trace, for the report of a
     /// difference.
+    ///
+    /// `code` says which kind of event it is, and `items` describes its contents.
     pub(super) fn expect(
         &self,
         code: u8,

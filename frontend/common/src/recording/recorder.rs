@@ -174,7 +174,8 @@ impl Recorder {
         }
     }
 
-    /// Logs an event whose last item is the count of instructions, given the machine's own count.
+    /// Logs an event whose last item is the count of instructions, given the machine's own count. `code` says which
+    /// kind of event it is, and `items` describes what comes before the count.
     #[inline(always)]
     pub(super) fn counted_event(&self, code: u8, items: impl Describe, instructions: u64) {
         if let Some(recording) = &self.0 {
@@ -224,7 +225,7 @@ impl Drop for Recorder {
 
 impl Recording {
     /// Logs an event, after any writes that scripts have made to the host's structs since the last one. Does nothing
-    /// while the recording is paused.
+    /// while the recording is paused. `code` says which kind of event it is, and `items` describes its contents.
     #[inline(always)]
     fn event(&mut self, code: u8, items: impl Describe) {
         if self.is_paused {
@@ -236,7 +237,8 @@ impl Recording {
         self.encode(code, items);
     }
 
-    /// Appends an event to the current block, and queues the block for writing if it is full.
+    /// Appends an event to the current block, and queues the block for writing if it is full. `code` says which kind of
+    /// event it is, and `items` describes its contents.
     #[inline(always)]
     fn encode(&mut self, code: u8, items: impl Describe) {
         self.encoder.append(code, items);

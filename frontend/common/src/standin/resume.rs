@@ -48,7 +48,8 @@ impl RunOptions {
     }
 
     /// Returns the save of a run that has stopped, or `None` unless [`saves`](Self::saves) is set. `host` is the
-    /// stand-in host's state, and `machine` saves the machine.
+    /// stand-in host's state, and `machine` saves the machine. `instructions` is the number of instructions that have
+    /// run so far.
     pub fn save<T: Serialize>(
         &self,
         format: &str,

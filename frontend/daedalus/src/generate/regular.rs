@@ -80,7 +80,8 @@ impl Generator<'_> {
         self.leave(2);
     }
 
-    /// Emits a return, usually with a value if the function has a result.
+    /// Emits a return, usually with a value if the function has a result. `depth` limits how deeply that value's
+    /// expression is nested.
     fn leave(&mut self, depth: u32) {
         let result = self.function.and_then(|index| self.routines[index].result);
         if let Some(ty) = result
@@ -158,7 +159,8 @@ impl Generator<'_> {
         self.out.label(&end);
     }
 
-    /// Emits a counting loop: an Ikarus `while`, an Ikarus label with a jump to it, or a plain backward branch.
+    /// Emits a counting loop: an Ikarus `while`, an Ikarus label with a jump to it, or a plain backward branch. Ikarus
+    /// is a script library that mods use. `depth` is the nesting that is still allowed for the statements in its body.
     fn repetition(&mut self, depth: u32) {
         let counter = self
             .function
@@ -198,7 +200,7 @@ impl Generator<'_> {
     }
 
     /// Emits a call of a routine whose result type `wanted` accepts, and returns whether there is one. Calls mostly go
-    /// to earlier routines.
+    /// to earlier routines. `depth` limits how deeply each argument is nested.
     fn call(&mut self, wanted: impl Fn(Option<Type>) -> bool, depth: u32) -> bool {
         let end = match self.function {
             Some(index) if !self.rng.one_in(5) => index,
@@ -220,7 +222,7 @@ impl Generator<'_> {
         true
     }
 
-    /// Emits an expression of the type `ty`.
+    /// Emits an expression of the type `ty`, nested at most `depth` levels deep.
     fn value(&mut self, ty: Type, depth: u32) {
         if depth == 0 || self.rng.one_in(5) {
             return self.atom(ty);

@@ -76,7 +76,7 @@ fn int_to_string<H>(state: &mut State<H>, int: u32, _: u32) -> Result<u32, Fault
     state.add_text(itoa::Buffer::new().format(int as i32).as_bytes())
 }
 
-/// Formats a float as C's `%f` does, and returns the new string's handle.
+/// Formats a float as C's `%f` does, and returns the new string's handle. `bits` is the float's bit pattern.
 fn float_to_string<H>(state: &mut State<H>, bits: u32, _: u32) -> Result<u32, FaultKind> {
     let float = f32::from_bits(bits);
     let mut text = std::mem::take(&mut state.spare_text);

@@ -137,8 +137,9 @@ impl<H> Answer<Call<H>> for () {
     }
 }
 
-/// Implements the conversions of Rust types to [`Value`]s and to results of host functions. Each row says how the type
-/// becomes the contents of a [`ValueRef`].
+/// Implements the conversions of Rust types to [`Value`]s and to results of host functions. A row has the form
+/// `Type: Variant, |value| contents;`, where the expression turns the Rust value into the contents of that variant of
+/// [`ValueRef`].
 macro_rules! into_values {
     ($($ty:ty: $variant:ident, |$value:ident| $lent:expr;)*) => {$(
         impl From<$ty> for Value {
@@ -212,7 +213,8 @@ impl<H> Parameter<Call<H>> for TextArgument {
 }
 
 /// Implements the conversions of script values to Rust types, for parameters of host functions and for reading
-/// variables and results.
+/// variables and results. A row has the form `Type: Variant, |contents| value;`, where the expression turns the
+/// contents of that variant of [`ValueRef`] into the Rust value.
 macro_rules! from_values {
     ($($ty:ty: $variant:ident, |$value:ident| $from:expr;)*) => {$(
         impl FromValue for $ty {

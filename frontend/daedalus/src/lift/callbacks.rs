@@ -67,7 +67,8 @@ impl Translator<'_> {
     }
 
     /// Lifts a call of an override, or of an external that is bound to a naked function (one that pops its own
-    /// arguments). A helper executes the whole call, so the arguments stay on the stack for it.
+    /// arguments). A helper executes the whole call, so the arguments stay on the stack for it. `routine` is the
+    /// callee's index in `Program::routines`.
     pub(super) fn call_out(&self, lifter: &mut Lifter, routine: u32) -> Flow {
         let callee = self.program.routines[routine as usize];
         let target = self.jump_target(lifter);

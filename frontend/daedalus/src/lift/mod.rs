@@ -89,7 +89,7 @@ enum Declined {
     RareStore,
 }
 
-/// The offset in the context of one of this VM's registers.
+/// Expands to the byte offset in the context of the field `$name` of this VM's `Registers`.
 macro_rules! register {
     ($name:ident) => {
         scriptlift_runtime::register_offset!(crate::registers::Registers, $name)
@@ -302,7 +302,8 @@ impl Translator<'_> {
     }
 
     /// Lifts a call of an external through its typed host function: reads the arguments into the argument registers,
-    /// calls the helper, and pushes any result.
+    /// calls the helper, and pushes any result. `routine` is the callee's index in `Program::routines`, and `next` is
+    /// the position after the call.
     fn call_external(&self, lifter: &mut Lifter, routine: u32, next: u32) -> Result<(), Declined> {
         // An unbound external leaves its arguments on the stack, which is the interpreter's job.
         if !lifter.try_assume(Assumption::Bound(routine)) {

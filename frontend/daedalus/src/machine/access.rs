@@ -185,7 +185,8 @@ impl<H> State<H> {
         }
     }
 
-    /// Copies a string member out of the host's struct. It never collects.
+    /// Copies a string member out of the host's struct, and returns the copy's handle. It never collects garbage.
+    /// `accessors` is the index of the member's getter and setter in `host_storage.accessors`.
     #[inline(always)]
     pub(super) fn read_through_accessor(
         &mut self,
@@ -355,7 +356,8 @@ impl<H> State<H> {
         Variable::new(symbol, head.element() as usize, self.memory.objects.export(data))
     }
 
-    /// Calls `read` with a string member of a host's struct, for a read by the host itself.
+    /// Calls `read` with a string member of a host's struct, for a read by the host itself. `accessors` is the index of
+    /// the member's getter and setter in `host_storage.accessors`.
     pub(crate) fn with_struct_text<R>(
         &self,
         member: Variable,
@@ -411,7 +413,7 @@ impl<H> State<H> {
     }
 
     /// Writes a member of the object at `index`. If the member is behind callbacks, this writes nothing and returns the
-    /// write for the caller to make.
+    /// write for the caller to make. `word` is the new value, of the type `ty`. For a string, it is the handle.
     pub(crate) fn put(
         &mut self,
         member: Variable,

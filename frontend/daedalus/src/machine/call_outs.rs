@@ -46,7 +46,7 @@ impl<H> State<H> {
     }
 
     /// Does the slow part of [`read_text`](Self::read_text): any read but that of a string in a struct with no
-    /// collection due.
+    /// collection due. `may_collect` says whether garbage may be collected before the read.
     #[inline(never)]
     fn read_other_text(&mut self, entry: StackEntry, may_collect: bool) -> Option<u32> {
         if may_collect && let Err(kind) = self.collect_if_due() {

@@ -55,7 +55,8 @@ impl<H> State<H> {
         if self.collect_strings() { Ok(()) } else { Err(FaultKind::Memory) }
     }
 
-    /// Creates a blank object, after a collection if one is due or memory is short.
+    /// Creates a blank object, after a collection if one is due or memory is short. `class` is the number of its class,
+    /// or `NO_CLASS`, and `origin` is the index of the symbol that it is created for.
     pub(crate) fn add_object(&mut self, class: u32, origin: u32) -> Result<Object, Error> {
         let size = self
             .program

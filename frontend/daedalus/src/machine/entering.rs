@@ -56,7 +56,8 @@ impl<H> State<H> {
         )
     }
 
-    /// Runs an instance's code with `object` as the current object, and in `SELF`.
+    /// Runs an instance's code with `object` as the current object, and in `SELF`. `body` is that code's index in
+    /// `Program::routines`, and `object` is an index in the object table.
     pub(crate) fn initialise(&mut self, body: u32, object: u32) -> Result<(), Error> {
         self.enter(|state| {
             if let Some(cell) = state.program.self_cell {

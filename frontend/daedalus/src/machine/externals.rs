@@ -14,7 +14,8 @@ use crate::stack_entry::StackEntry;
 use crate::{Call, FaultKind, Symbol};
 
 impl<H> State<H> {
-    /// Binds an external, or sets or removes a function's override.
+    /// Binds an external, or sets or removes a function's override. `routine` is the index of the external or the
+    /// script function in `Program::routines`.
     pub(crate) fn bind(&mut self, routine: u32, function: Option<Box<HostFn<H>>>) {
         self.memory.recorder.action(Action::Bind, (self.symbol_of(routine), function.is_some()));
         self.bound[routine as usize] = function.is_some().into();
@@ -31,7 +32,7 @@ impl<H> State<H> {
         self.core.invalidate_native_frames();
     }
 
-    /// Returns the symbol of an external or a body.
+    /// Returns the symbol of the external or the body of script code at the index `routine` in `Program::routines`.
     #[inline]
     pub(crate) fn symbol_of(&self, routine: u32) -> Symbol {
         Symbol(self.program.routines[routine as usize].symbol)
@@ -83,7 +84,8 @@ impl<H> State<H> {
     }
 
     /// Calls the host function of an external or an override, whether that is naked (it pops its own arguments) or
-    /// typed (the machine pops them). The top frame's position must be just past the call.
+    /// typed (the machine pops them). The top frame's position must be just past the call. `routine` is the callee's
+    /// index in `Program::routines`.
     #[inline]
     pub(super) fn call_host(&mut self, routine: u32) -> Result<(), Failure> {
         if self.raw.is_naked(routine) {
@@ -142,8 +144,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Returns whether the host has bound a function of any kind to this external or script function. The default host
-    /// function does not count.
+    /// Returns whether the host has bound a function of any kind to the external or script function at the index
+    /// `routine` in `Program::routines`. The default host function does not count.
     pub(crate) fn has_own_function(&self, routine: u32) -> bool {
         let is_override =
             routine < self.program.bodies && self.host.override_of(routine).is_bound();
@@ -165,7 +167,7 @@ impl<H> State<H> {
     }
 
     /// Pushes a host call's result, which is the default value after a failure. A failure also moves the top frame back
-    /// to the call instruction.
+    /// to the call instruction. `routine` is the callee's index in `Program::routines`.
     #[inline(always)]
     pub(super) fn finish_call(
         &mut self,

@@ -54,7 +54,7 @@ impl<H> Default for Raw<H> {
 
 impl<H> Raw<H> {
     /// Returns whether an external or a script function is bound to a naked function: a host function that pops its own
-    /// arguments and pushes its own result.
+    /// arguments and pushes its own result. `routine` is an index in `Program::routines`.
     #[inline]
     pub(super) fn is_naked(&self, routine: u32) -> bool {
         self.naked.get(routine as usize).is_some_and(Binding::is_bound)
@@ -103,6 +103,7 @@ pub(super) struct TypedCall {
 impl<H> State<H> {
     /// Binds an external or a script function to a naked function, which pops its own arguments and pushes its own
     /// result. This replaces any other binding, and invalidates the native code that assumes an ordinary call.
+    /// `routine` is an index in `Program::routines`.
     pub(crate) fn bind_naked(&mut self, routine: u32, function: Box<RawFn<H>>) {
         self.bind(routine, None);
         self.memory.recorder.action(Action::BindNaked, self.symbol_of(routine));
@@ -248,7 +249,7 @@ impl<H> State<H> {
 
     /// Ends a typed host function that has changed the stack or the current object through `Store::raw`. As at a script
     /// function's return, everything above the call's base is dropped except the result, which must have been pushed,
-    /// and the current object is restored.
+    /// and the current object is restored. `routine` is the callee's index in `Program::routines`.
     #[cold]
     pub(super) fn return_from_typed_call(
         &mut self,

@@ -245,7 +245,7 @@ impl<H> State<H> {
         self.recorder().action(Action::Watch, self.memory.objects.export(index));
     }
 
-    /// Logs that the host has read `variable`, and the value that it got.
+    /// Logs that the host has read `variable`, and has got the value `word` of the type `ty`.
     #[cold]
     pub(crate) fn record_get(&self, variable: Variable, ty: Type, word: u32) {
         self.recorder().query(Action::Get, variable, ScriptValue { state: self, ty, word });
@@ -293,7 +293,7 @@ impl<H> State<H> {
     }
 
     /// Calls the host function of an external or an override, and logs that. During a recording, this function
-    /// [intercepts] all such calls.
+    /// [intercepts] all such calls. `routine` is the callee's index in `Program::routines`.
     ///
     /// [intercepts]: scriptlift_runtime::HostTable::intercept
     #[inline(always)]
@@ -313,7 +313,8 @@ impl<H> State<H> {
         )?
     }
 
-    /// Calls a typed host function, and logs the call and its answer.
+    /// Calls a typed host function, and logs the call and its answer. `routine` is the index in `Program::routines` of
+    /// the external or the overridden function.
     #[inline(always)]
     fn record_call_of(&mut self, function: &HostFn<H>, routine: u32) -> Option<u32> {
         // A call that the run cannot afford fails before it reaches the host.
@@ -338,7 +339,8 @@ impl<H> State<H> {
         ty.map_or(ValueRef::Void, |ty| self.lend(ty, word))
     }
 
-    /// Returns the symbol and the arguments of the host call in progress, in the form that a recording logs.
+    /// Returns the symbol and the arguments of the host call in progress, in the form that a recording logs. `routine`
+    /// is the callee's index in `Program::routines`.
     #[inline(always)]
     pub(super) fn describe_host_call(&self, routine: u32) -> impl Describe {
         HostCall { state: self, routine }

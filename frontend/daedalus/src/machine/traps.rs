@@ -97,7 +97,8 @@ impl<H: 'static> State<H> {
 
 impl<H> State<H> {
     /// Keeps more bodies interpreted if a new jump by the host lets them reach a trap (a host callback in place of a
-    /// push) that native code does not test for. It must be called for each new jump.
+    /// push) that native code does not test for. It must be called for each new jump. The jump leads from the position
+    /// `from` to the position `to`.
     pub(super) fn review_traps_after_jump(&mut self, from: u32, to: u32) {
         for has_result in [false, true] {
             let is_reached_from = &self.traps.untested[usize::from(has_result)].is_reached_from;

@@ -97,7 +97,8 @@ pub(crate) struct Objects {
 }
 
 impl ObjectBody {
-    /// Returns the contents of a free slot, which are also those of null.
+    /// Returns the contents of a free slot of the object table, which are also those of null. `generation` is the
+    /// slot's version number, by which a stale handle is recognised.
     pub(crate) fn vacant(generation: u32) -> Self {
         Self {
             generation,
@@ -199,7 +200,8 @@ impl Objects {
         self.bytes
     }
 
-    /// Makes a blank object, which the host holds once.
+    /// Makes a blank object, which the host holds once. `class` is the number of its class, or `NO_CLASS`, and `origin`
+    /// is the index of the symbol that it is created for.
     pub(crate) fn create(
         &mut self,
         layout: &Layout,

@@ -114,8 +114,8 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Adds the files of the folder whose records start at `first`. A `path` that is not empty ends
-    /// in a slash.
+    /// Adds the files of the folder whose records start at `first`. A `path` that is not empty ends in a slash. `depth`
+    /// is the folder's nesting level, which is 0 for the root.
     fn folder(&mut self, first: usize, path: &[u8], depth: u32) -> io::Result<()> {
         for index in first..self.records.len() {
             let record = &self.records[index];

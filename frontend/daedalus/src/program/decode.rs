@@ -146,7 +146,8 @@ struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
-    /// Decodes one instruction. If its operand names nothing suitable, the result is `Op::Invalid`.
+    /// Decodes one instruction. If its operand names nothing suitable, the result is `Op::Invalid`. `element` is the
+    /// array index, for an instruction that pushes an element of the symbol `operand`.
     #[inline(always)]
     fn op(&self, opcode: Opcode, operand: u32, element: u8) -> Op {
         let symbol = || self.program.symbols.get(operand as usize);

@@ -121,7 +121,8 @@ pub(super) fn external(call: &mut Call<Game>, result: &Value) -> Result<(), Host
     call.data().tracer.printer.stop_if_failed()
 }
 
-/// Ends a phase with a hash of the whole state.
+/// Ends a phase of the trace by printing the phase's `number`, and a hash of the globals and of the members of
+/// `objects`. Does nothing if the output is plain.
 pub(super) fn phase(store: &mut Store<Game>, number: u32, objects: &[Object]) {
     if store.data().tracer.output == Output::Plain {
         return;

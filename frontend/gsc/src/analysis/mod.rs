@@ -196,7 +196,7 @@ impl FunctionContext<'_> {
     /// all types if nothing is to be guarded there.
     pub(crate) fn expected(self, position: u32) -> Types {
         match (self.speculation, self.body.ops.get(position as usize)) {
-            // These do as well with any type.
+            // Nothing is guarded without feedback, or for an instruction that handles every type equally well.
             (None, _) | (_, None | Some(Op::Pop | Op::Unary(Unary::IsDefined))) => Types::ANY,
             (Some(speculation), _) => speculation.expected(position),
         }

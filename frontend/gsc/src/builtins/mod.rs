@@ -16,8 +16,9 @@ use crate::{FaultKind, work};
 
 type Outcome = Result<Slot, FaultKind>;
 
-/// Defines [`Builtin`]. Each row has a variant, its name in scripts, the types of its result if it does not fail, and
-/// its function.
+/// Defines [`Builtin`] and its methods. A row has the form `Variant "name" -> TYPES = function,`: a variant, its name
+/// in scripts, the `Types` constant for its result if it does not fail, and the function that runs it. Rows in the
+/// `functions` block can be found by name, and those in the `opcodes` block cannot.
 macro_rules! builtins {
     (
         opcodes { $($opcode:ident $opcode_name:literal -> $opcode_result:ident = $opcode_function:expr,)* }

@@ -62,7 +62,7 @@ impl Writer<'_> {
         self.out.op(self.rng.pick(instructions));
     }
 
-    /// Writes an expression of a random kind.
+    /// Writes an expression of a random kind, nested at most `depth` deep.
     pub(super) fn any(&mut self, depth: u32) {
         let kind = self.rng.pick(&KINDS);
         self.expression(kind, depth);
@@ -77,7 +77,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Writes code that selects a random object, whose field the next instruction will use.
+    /// Writes code that selects a random object, whose field the next instruction will use. `depth` limits the nesting
+    /// of the object's expression, if it has one.
     pub(super) fn select(&mut self, depth: u32) {
         match self.rng.below(8) {
             0..=2 => self.op("GetLevelObject"),
@@ -88,6 +89,7 @@ impl Writer<'_> {
     }
 
     /// Writes an expression for an array's key: most often a small int, and otherwise a string, a size or any int.
+    /// `depth` limits how deeply it is nested.
     pub(super) fn key(&mut self, depth: u32) {
         match self.rng.below(8) {
             0..=3 => self.one_of(&["GetZero", "GetZero", "GetByte 1", "GetByte 2"]),
@@ -97,7 +99,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Writes an expression for each of `operands`, and then an instruction.
+    /// Writes an expression for each of `operands`, and then an instruction. `depth` limits how deeply each operand is
+    /// nested.
     fn apply(&mut self, operands: &[Kind], instruction: &str, depth: u32) {
         for &kind in operands {
             self.expression(kind, depth);
@@ -105,13 +108,15 @@ impl Writer<'_> {
         self.op(instruction);
     }
 
-    /// Writes an expression for each of `operands`, and then one of `instructions`, chosen at random.
+    /// Writes an expression for each of `operands`, and then one of `instructions`, chosen at random. `depth` limits
+    /// how deeply each operand is nested.
     fn apply_any(&mut self, operands: &[Kind], instructions: &[&str], depth: u32) {
         let instruction = self.rng.pick(instructions);
         self.apply(operands, instruction, depth);
     }
 
-    /// Writes a call of one of the builtins in `names`, with random arguments of these kinds.
+    /// Writes a call of one of the builtins in `names`, with random arguments of these kinds. `depth` limits how deeply
+    /// each argument is nested.
     pub(super) fn builtin(&mut self, names: &[&str], arguments: &[Kind], depth: u32) {
         self.op("PreScriptCall");
         let name = self.rng.pick(names);
@@ -119,7 +124,8 @@ impl Writer<'_> {
         self.apply(&reversed, &format!("ScriptFunctionCall {name} {}", arguments.len()), depth);
     }
 
-    /// Writes a call of a script function. The callee is usually a later function, so that most programs end.
+    /// Writes a call of a script function. The callee is usually a later function, so that most programs end. With
+    /// `is_thread`, the call starts a new thread. `depth` limits how deeply each argument is nested.
     pub(super) fn call(&mut self, is_thread: bool, depth: u32) {
         let later = self.rng.choose(self.function + 1..self.functions.len());
         let Some(callee) =
@@ -275,7 +281,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Writes an operator or a call of a builtin whose result is of this kind.
+    /// Writes an operator or a call of a builtin whose result is of this kind. `depth` limits how deeply each operand
+    /// is nested.
     fn operation(&mut self, kind: Kind, depth: u32) {
         use Kind::{Array, Float, Int, String, Vector};
         const ARITHMETIC: &[&str] = &["Plus", "Minus", "Multiply", "Divide"];

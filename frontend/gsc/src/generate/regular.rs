@@ -60,7 +60,8 @@ impl Writer<'_> {
         self.op(format_args!("SafeCreateLocalVariables {kinds} b i k{others}"));
     }
 
-    /// Writes a recursive body that is small enough to be inlined into itself.
+    /// Writes a recursive body that is small enough to be inlined into itself. `parameters` is the number of parameters
+    /// that the function has.
     fn recursion(&mut self, parameters: usize) {
         let bottom = self.out.new_label();
         self.out.ops(["EvalLocalVariableCached n", "GetZero", "GreaterThan"]);
@@ -292,7 +293,7 @@ impl Writer<'_> {
     }
 
     /// Writes an `if` or a developer block, sometimes with an `else`. Its first branch may return, or break to the
-    /// label `exit`.
+    /// label `exit`. `depth` is the nesting that is still allowed for the statements in its branches.
     fn conditional(&mut self, depth: u32, exit: Option<&str>) {
         let otherwise = self.out.new_label();
         let end = self.out.new_label();
@@ -320,7 +321,8 @@ impl Writer<'_> {
         self.out.label(&end);
     }
 
-    /// Writes a loop that counts the local `i` up from 0, with its test at the top or at the bottom.
+    /// Writes a loop that counts the local `i` up from 0, with its test at the top or at the bottom. `depth` is the
+    /// nesting that is still allowed for the statements in its body.
     fn counted_loop(&mut self, depth: u32) {
         let top = self.out.new_label();
         let end = self.out.new_label();
@@ -359,7 +361,8 @@ impl Writer<'_> {
         self.out.label(&end);
     }
 
-    /// Writes a `foreach` loop over an array.
+    /// Writes a `foreach` loop over an array. `depth` is the nesting that is still allowed for the statements in its
+    /// body.
     fn each(&mut self, depth: u32) {
         let top = self.out.new_label();
         let end = self.out.new_label();
@@ -380,7 +383,8 @@ impl Writer<'_> {
         self.out.label(&end);
     }
 
-    /// Writes a `switch` on an int or a string, whose cases may fall through.
+    /// Writes a `switch` on an int or a string, whose cases may fall through. `depth` is the nesting that is still
+    /// allowed for the statements in its cases.
     fn switch(&mut self, depth: u32) {
         let table = self.out.new_label();
         let end = self.out.new_label();

@@ -29,7 +29,8 @@ impl Key {
         }
     }
 
-    /// Converts a value that is already known to be a valid key.
+    /// Makes a key from a value that is already known to be a valid one. `word` is an int if `tag` says so, and
+    /// otherwise a string's handle.
     #[inline(always)]
     pub(crate) fn valid(tag: Tag, word: u32) -> Self {
         Self(if tag == Tag::Int { word % Self::FIRST_STRING } else { word + Self::FIRST_STRING })
@@ -192,8 +193,8 @@ impl Contents {
         old
     }
 
-    /// Adds an element that is not the next of a packed array. The value is passed in parts, so that the caller can
-    /// keep it in registers.
+    /// Adds an element that is not the next of a packed array. The value is passed as the fields of its [`Slot`]
+    /// (`tag`, `word` and `rest`), so that the caller can keep it in registers.
     #[inline(never)]
     fn insert(&mut self, key: Key, tag: Tag, word: u32, rest: [u32; 2]) {
         let value = Slot { tag, word, rest };

@@ -97,7 +97,8 @@ impl<T: Default> KeyedTable<T> {
         index
     }
 
-    /// Enters the new table entry at `index` in the hash index, which is rebuilt if it would be over half full.
+    /// Enters the new table entry at `index` in the hash index, which is rebuilt if it would be over half full. `key`
+    /// is the entry's key.
     #[inline(never)]
     fn add_to_index(&mut self, key: u32, index: u32) {
         if self.entries.len() * 2 > self.index.len() {

@@ -335,7 +335,7 @@ impl Heap {
         }
     }
 
-    /// Stores an element in place, or removes it if the value is undefined.
+    /// Stores an element in place, or removes it if the value is undefined. `array` is the array's index in the heap.
     #[inline(always)]
     pub(crate) fn put(&mut self, array: u32, key: Key, value: Slot) {
         self.hold_moved(value);
@@ -346,7 +346,8 @@ impl Heap {
         }
     }
 
-    /// Stores a field that the machine keeps. `index` is that of the field's table entry, if it has one.
+    /// Stores a field that the machine keeps. `index` is that of the field's table entry, if it has one. `object` is
+    /// the object's index in the heap, and `name` is the string handle of the field's name.
     #[inline]
     pub(crate) fn set_field(&mut self, object: u32, name: u32, index: Option<u32>, value: Slot) {
         let Some(index) = index else { return self.add_field(object, name, value) };
@@ -356,7 +357,8 @@ impl Heap {
         self.release(old.value);
     }
 
-    /// Stores a field that the machine keeps, and that has no table entry yet.
+    /// Stores a field that the machine keeps, and that has no table entry yet. `object` is the object's index in the
+    /// heap, and `name` is the string handle of the field's name.
     #[inline(always)]
     pub(crate) fn add_field(&mut self, object: u32, name: u32, value: Slot) {
         self.charge(ENTRY_BYTES);

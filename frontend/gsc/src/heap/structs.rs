@@ -118,12 +118,14 @@ impl Heap {
         }
     }
 
-    /// Notes that an entity's field was in a struct when the machine was saved.
+    /// Notes that an entity's field was in one of the host's structs when the machine was saved. `entity` is the
+    /// entity's index in the heap, and `name` is the string handle of the field's name.
     pub(crate) fn add_waiting_field(&mut self, entity: u32, name: u32) {
         self.add_flagged_field(entity, TableEntry { key: name | WAITING, value: Slot::UNDEFINED });
     }
 
-    /// Adds a table entry whose key has flags, in place of any field of the same name.
+    /// Adds a table entry whose key has flags, in place of any field of the same name. `entity` is the index in the
+    /// heap of the entity that gets it.
     fn add_flagged_field(&mut self, entity: u32, entry: TableEntry<Slot>) {
         self.charge(ENTRY_BYTES);
         let old = self.objects[entity].edit(|fields, _| {

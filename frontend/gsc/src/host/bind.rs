@@ -17,10 +17,11 @@ use crate::{Call, Error, Fault, FaultKind, Function, Import, Program, Store, Val
 /// Callbacks that read and write one field of every entity. An entity is identified by the host's number for it. An
 /// error that they return is reported as an error of the script.
 pub trait FieldAccessor<H>: Send {
-    /// Reads the field. The machine copies any text before it does anything else.
+    /// Reads the field of the entity that the host knows by the number `entity`. The machine copies any text before it
+    /// does anything else.
     fn get<'a>(&'a mut self, data: &'a mut H, entity: u64) -> Result<ValueRef<'a>, HostError>;
 
-    /// Writes the field.
+    /// Writes the field of the entity that the host knows by the number `entity`.
     fn set(&mut self, data: &mut H, entity: u64, value: ValueRef<'_>) -> Result<(), HostError>;
 }
 

@@ -59,7 +59,8 @@ impl<H> Store<H> {
         entity
     }
 
-    /// Allocates a struct or an entity, as `life` says, and returns the host's handle to it.
+    /// Allocates a struct or an entity, as `life` says, and returns the host's handle to it. `number` is the host's
+    /// number for an entity, and is 0 for a struct.
     fn new_object(&mut self, life: Life, number: u64) -> Object {
         let world = self.state_mut().world_mut();
         let object = world.heap.new_object(life, number);

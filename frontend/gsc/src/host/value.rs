@@ -120,7 +120,9 @@ impl<H> Parameter<Call<H>> for Value {
 }
 
 /// Makes Rust types usable as values, parameters and results. Each row has a Rust type, its variant of [`Value`], the
-/// script types that such a parameter accepts, and the code that reads it from a slot.
+/// script types that such a parameter accepts, and the code that reads it from a slot. A row is written
+/// `Type, Variant, types, |world, slot| value;`. `Option<Type>` also becomes a parameter, which accepts undefined, and
+/// a result.
 macro_rules! conversions {
     ($($ty:ty, $variant:ident, $types:expr, |$world:pat_param, $slot:ident| $read:expr;)*) => {$(
         impl From<$ty> for Value {
@@ -153,7 +155,8 @@ macro_rules! conversions {
     )*};
 }
 
-/// Makes Rust types that convert to [`Value`] usable as the results of host functions.
+/// Makes Rust types that convert to [`Value`] usable as the results of host functions. It implements [`Answer`] for
+/// each type in a comma-separated list.
 macro_rules! answers {
     ($($ty:ty),*) => {$(
         impl<H> Answer<Call<H>> for $ty {

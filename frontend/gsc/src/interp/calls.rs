@@ -160,7 +160,9 @@ impl Exec<'_> {
         Err(Request::Builtin)
     }
 
-    /// Reports that the receiver of a builtin method is not a live entity, and gives undefined.
+    /// Reports that the receiver of a builtin method is not a live entity, and gives undefined. `builtin` is the
+    /// method's index in the program's builtins. `base` is the stack index of the marker under the arguments, where the
+    /// result goes.
     #[cold]
     pub(crate) fn fail_method_call(
         &mut self,

@@ -72,7 +72,7 @@ impl Exec<'_> {
     }
 
     /// Stores what the thread waits for as its [`Intent`], and asks the machine to suspend it. `object` and `event`
-    /// matter only when it waits for a notify.
+    /// matter only when it waits for a notify. Each variant of [`Yield`] says what `number` means for it.
     #[inline(always)]
     fn suspend(&mut self, kind: Yield, number: u32, (object, event): (u32, u32)) -> Done {
         self.world_mut().intent = Intent { kind, number, object, event };

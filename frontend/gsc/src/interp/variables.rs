@@ -111,6 +111,7 @@ impl Exec<'_> {
     }
 
     /// Reads a field whose location is known, asking the host where need be. After an error, the result is undefined.
+    /// `object` is the object's index in the heap, and `name` is the string handle of the field's name.
     fn read_at(&mut self, object: u32, name: u32, location: Location) -> Slot {
         let is_entity =
             matches!(self.world().heap.objects[object].life, Life::Entity | Life::Removed);

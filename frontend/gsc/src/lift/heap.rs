@@ -44,7 +44,8 @@ pub(super) const CHANGED_BY_HELPERS: Regions = Regions::NONE
 pub(super) const CHANGED_BY_LEAVES: Regions =
     Regions::NONE.with(RECORDS).with(SHARING).with(VALUES);
 
-/// Expands to the offset in the context of one of the fields of [`World`].
+/// Expands to the offset in the context of one of the fields of [`World`]. The input names the field, as it would for
+/// `offset_of!`.
 macro_rules! in_world {
     ($($field:tt)*) => {
         scriptlift_runtime::register_offset!(World, $($field)*)

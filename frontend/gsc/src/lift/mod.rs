@@ -318,7 +318,8 @@ impl OpGroup<'_> {
         self.fall_through()
     }
 
-    /// Translates `container[key]`, with inline cases for arrays, strings and a vector's constant axis.
+    /// Translates `container[key]`, with inline cases for arrays, strings and a vector's constant axis. `is_borrowed`
+    /// says that the value will be consumed without being kept, so an array need not be marked as possibly shared.
     fn element(self, lifter: &mut Lifter, is_borrowed: bool) -> Flow {
         let container = self.peek(lifter, 0);
         let key = self.peek(lifter, 1);

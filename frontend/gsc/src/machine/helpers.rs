@@ -169,7 +169,8 @@ impl<H> State<H> {
         Ok(())
     }
 
-    /// Replaces the top two operands, a key and a container of any type, by the element.
+    /// Replaces the top two operands, a key and a container of any type, by the element. `is_borrowed` says that the
+    /// value will be consumed without being kept, so an array need not be marked as possibly shared.
     #[inline(always)]
     fn element(&mut self, is_borrowed: bool) -> Result<(), ExitReason> {
         let (operands, first) = self.operands(2);
@@ -260,6 +261,7 @@ impl<H> State<H> {
     }
 
     /// Charges for a call of a bound field's accessor. Returns its result, or reports its error and returns `None`.
+    /// `site` is the index of the link word (a table entry that the linker fills in) that holds the field's name.
     #[inline(always)]
     fn check_accessor<T>(&mut self, site: u32, outcome: Result<T, HostError>) -> Option<T> {
         if outcome.is_err() {
@@ -411,7 +413,8 @@ impl<H> State<H> {
         self.finish_instruction(done)
     }
 
-    /// Starts a thread of the function that the module's link word with the index `import` names.
+    /// Starts a thread of the function that the module's link word with the index `import` names. With `is_method`, the
+    /// call has a receiver on the stack, which becomes the thread's `self`.
     #[inline(always)]
     fn spawn(&mut self, import: u32, is_method: bool) -> Result<(), ExitReason> {
         // Only the lifter looks at the number of arguments.

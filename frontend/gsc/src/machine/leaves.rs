@@ -12,7 +12,8 @@ use crate::world::{Location, World};
 
 impl<H> State<H> {
     /// Reads an array's element, whose key is known to be valid, into [`World::answer`]. Returns the offset of that
-    /// slot in the context.
+    /// slot in the context. `array` is the array's index in the heap, and `tag` and `word` are the key's type and
+    /// contents.
     #[inline(always)]
     pub(super) fn find(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
         let world = self.world_mut();
@@ -28,7 +29,8 @@ impl<H> State<H> {
         Some(heap.character(byte).word)
     }
 
-    /// Returns 1 if a value is neither undefined nor a removed entity, and otherwise 0.
+    /// Returns 1 if a value is neither undefined nor a removed entity, and otherwise 0. `tag` and `word` are the
+    /// value's type and its first word.
     #[inline(always)]
     pub(super) fn is_defined(&mut self, tag: Tag, word: u32) -> Option<u32> {
         let value = Slot::new(tag, word);
@@ -50,7 +52,8 @@ impl<H> State<H> {
     }
 
     /// Stores the [given](World::given) value in an array that has a single reference, under a key that has been
-    /// tested. It declines if that could make a collection due.
+    /// tested. It declines if that could make a collection due. `array` is the array's index in the heap, and `tag` and
+    /// `word` are the key's type and contents.
     #[inline(always)]
     pub(super) fn try_put(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
         let World { heap, given, .. } = self.world_mut();
@@ -61,8 +64,9 @@ impl<H> State<H> {
         Some(0)
     }
 
-    /// Stores the [given](World::given) value in a new field of a struct. It declines if the object is an entity or
-    /// has the field, if the value is undefined, or if a collection would be due.
+    /// Stores the [given](World::given) value in a new field of a struct. It declines if the object is an entity or has
+    /// the field, if the value is undefined, or if a collection would be due. `object` is the object's index in the
+    /// heap, and `name` is the string handle of the field's name.
     #[inline(always)]
     pub(super) fn try_add_field(&mut self, object: u32, name: u32) -> Option<u32> {
         let World { heap, given, .. } = self.world_mut();
@@ -75,7 +79,8 @@ impl<H> State<H> {
         Some(0)
     }
 
-    /// Succeeds if an object lacks a field, and the host need not be asked for it.
+    /// Succeeds if an object lacks a field, and the host need not be asked for it. `object` is the object's index in
+    /// the heap, and `name` is the string handle of the field's name.
     #[inline(always)]
     pub(super) fn lacks_field(&mut self, object: u32, name: u32) -> Option<u32> {
         let is_absent = matches!(self.world().locate_field(object, name), Location::Absent);

@@ -174,7 +174,8 @@ impl<H> State<H> {
         outcome
     }
 
-    /// Notifies an object, and logs that.
+    /// Notifies an object, and logs that. `object` is the object's index in the heap, and `event` is the string handle
+    /// of the event's name. `slots` holds the arguments.
     #[cold]
     pub(crate) fn record_notify(
         &mut self,

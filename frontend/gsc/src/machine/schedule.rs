@@ -172,14 +172,16 @@ impl<H> State<H> {
     }
 
     /// Notifies an object. The arguments are the slots from `first` up, with the first argument on top. Returns the
-    /// work that this has taken.
+    /// work that this has taken. `object` is the object's index in the heap, and `event` is the string handle of the
+    /// event's name.
     #[inline(always)]
     pub(super) fn deliver(&mut self, object: u32, event: u32, first: u32) -> usize {
         let hooks = &mut HostHooks(&mut self.data, &mut self.callbacks);
         World::deliver(&mut self.core, (object, event), first, &self.program, hooks)
     }
 
-    /// Notifies an object, from outside or from a builtin.
+    /// Notifies an object, from outside or from a builtin. `object` is the object's index in the heap, and `event` is
+    /// the string handle of the event's name.
     pub(crate) fn notify(
         &mut self,
         object: u32,

@@ -183,7 +183,8 @@ pub(crate) fn join(
     }
 }
 
-/// Concatenates the texts of two values without looking in the cache of joins, and adds the result to it.
+/// Concatenates the texts of two values without looking in the cache of joins, and adds the result to it. It faults if
+/// the result has more bytes than `longest` or `MAX_JOINED`.
 #[inline(never)]
 fn join_uncached(
     heap: &mut Heap,

@@ -233,14 +233,17 @@ impl Decoder<'_, '_> {
     }
 
     /// Adds the two link words of a field access, its name and the inline cache of its index, and returns the number of
-    /// the first.
+    /// the first. `fixup` is the index of the container's fixup (a string, with the places that refer to it) for the
+    /// name.
     fn site(&mut self, fixup: u32) -> u32 {
         let name = self.identifier(fixup);
         self.script.links.extend([Link::String(name), Link::Hint]);
         self.script.links.len() as u32 - 2
     }
 
-    /// Returns the number of the link word for one kind of use of the container's import at `index`.
+    /// Returns the number of the link word for one kind of use of the container's import at `index`. `is_method` says
+    /// that the use has a receiver. `is_plain_call` says that the import is called, rather than referenced or started
+    /// as a thread.
     fn import(&mut self, index: u32, is_method: bool, is_plain_call: bool) -> u32 {
         let number = *self.imports.entry((index, is_method, is_plain_call)).or_insert_with(|| {
             let entry = &self.container.imports[index as usize];
@@ -263,7 +266,8 @@ fn refer(variable: Variable) -> Op {
     Op::Refer { variable, feeds: false }
 }
 
-/// Decodes the form of a call from its opcode. The caller sets `import` for a call by name.
+/// Decodes the form of a call from its opcode. The caller sets `import` for a call by name. `arguments` is the number
+/// of arguments.
 fn call(opcode: Opcode, arguments: u8) -> Call {
     // The eight opcodes count in binary: pointer, method, thread.
     let form = opcode as u8 - Opcode::ScriptFunctionCall as u8;

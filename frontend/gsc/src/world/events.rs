@@ -195,7 +195,8 @@ impl World {
         Self::deliver_to_all(execution, (object, event), first, program, hooks)
     }
 
-    /// Delivers a notify in the general case, to every waiter and endon in the event's list. Returns the [work].
+    /// Delivers a notify in the general case, to every waiter and endon in the event's list. Returns the [work]. The
+    /// notify's arguments are the stack's slots from the index `first` up.
     #[inline(never)]
     fn deliver_to_all(
         execution: &mut ExecutionState<Self>,

@@ -148,7 +148,8 @@ impl World {
         self.heap.detach(entity);
     }
 
-    /// Finds a field by the string of its name.
+    /// Finds where an object's field is kept. `object` is the object's index in the heap, and `name` is the string
+    /// handle of the field's name.
     #[inline(always)]
     pub(crate) fn locate_field(&self, object: u32, name: u32) -> Location {
         let record = &self.heap.objects[object];

@@ -37,7 +37,7 @@ pub(crate) trait Hooks {
         value: Slot,
     ) -> Result<(), HostError>;
     /// Asks the host for the value of an entity's field that has never been set. Returns `None` if it has no callback
-    /// for that.
+    /// for that. `entity` is the entity's index in the heap, and `name` is the string handle of the field's name.
     fn unset_field(
         &mut self,
         world: &mut World,

@@ -47,7 +47,7 @@ impl RunLists {
         }
     }
 
-    /// Queues a thread to run first in a tick that is at least two ahead.
+    /// Queues a thread to run first in the tick that is `ticks` ahead of the current one. `ticks` is at least 2.
     fn push_later(&mut self, ticks: u32, turn: Turn) {
         let list = self.later.entry(self.now + u64::from(ticks));
         list.or_insert_with(|| self.spare.pop().unwrap_or_default()).push(turn);

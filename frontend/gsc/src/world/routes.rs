@@ -42,7 +42,8 @@ impl World {
         self.routes[function as usize] = route;
     }
 
-    /// Sends later calls of one function to another, and cancels any pending `disabledetouronce`.
+    /// Sends later calls of the function with the index `old` to the one with the index `new`, and cancels any pending
+    /// `disabledetouronce`.
     pub(crate) fn redirect(&mut self, old: u32, new: u32) {
         self.set_route(old, Route { target: new, ..self.lasting_route(old) });
     }

@@ -193,7 +193,8 @@ impl Generator<'_> {
         self.pop_to(locals);
     }
 
-    /// Emits an `if` statement, with an optional `else`.
+    /// Emits an `if` statement, with an optional `else`. `nesting` is the number of statements that enclose its body,
+    /// including this one.
     fn conditional(&mut self, nesting: u32) {
         match self.rng.below(8) {
             // The branch tests the flag that earlier code has left.
@@ -236,7 +237,8 @@ impl Generator<'_> {
         self.locals.pop().expect("it was just pushed")
     }
 
-    /// Emits a counted loop, which sometimes yields in each iteration.
+    /// Emits a counted loop, which sometimes yields in each iteration. `nesting` is the number of statements that
+    /// enclose its body, including this one.
     fn counted_loop(&mut self, nesting: u32) {
         let again = self.out.new_label();
         let end = self.out.new_label();

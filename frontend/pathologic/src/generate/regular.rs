@@ -387,7 +387,8 @@ impl Generator<'_> {
         }
     }
 
-    /// Emits an `if` statement, with an optional `else`.
+    /// Emits an `if` statement, with an optional `else`. `nesting` is the number of statements that enclose its body,
+    /// including this one.
     fn conditional(&mut self, nesting: u32) {
         let otherwise = self.out.new_label();
         let end = self.out.new_label();
@@ -408,7 +409,7 @@ impl Generator<'_> {
         self.out.label(&end);
     }
 
-    /// Emits a loop that counts down.
+    /// Emits a loop that counts down. `nesting` is the number of statements that enclose its body, including this one.
     fn counted_loop(&mut self, nesting: u32) {
         let again = self.out.new_label();
         self.out.op(format_args!("PushI {}", self.rng.pick(&[2, 3, 5, 20])));

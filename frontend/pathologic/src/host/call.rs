@@ -124,6 +124,9 @@ fn convert(slot: &Slot, ty: Type) -> Slot {
     ops::convert_plain(*slot, ty).unwrap_or(Slot::new(ty))
 }
 
+/// Implements [`Parameter`] for the Rust types that a host function can take. A row has the form
+/// `Type, wanted, |call, index| value;`, where `wanted` is the [`Wanted`] that the operand must satisfy, and the last
+/// expression reads the operand at `index`.
 macro_rules! parameters {
     ($($ty:ty, $wanted:expr, |$call:pat_param, $index:ident| $read:expr;)*) => {
         $(impl<H> Parameter<Call<H>> for $ty {

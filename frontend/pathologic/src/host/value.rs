@@ -89,6 +89,7 @@ impl Value {
     }
 }
 
+/// Implements `From<Type>` for [`Value`], for each row `Type => Variant,`. The variant's contents are made with `into`.
 macro_rules! values_from {
     ($($from:ty => $variant:ident,)*) => {
         $(impl From<$from> for Value {

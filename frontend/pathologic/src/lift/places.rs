@@ -25,7 +25,8 @@ pub(super) struct Places {
 }
 
 impl Places {
-    /// Prepares to lift a function. It must be called while the lifter is in its first block.
+    /// Prepares to lift a function. It must be called while the lifter is in its first block. `enters_tasks` says that
+    /// the function enters other tasks, so the address of the task's variables cannot be loaded just once.
     pub(super) fn new(lifter: &mut Lifter, enters_tasks: bool) -> Self {
         if enters_tasks {
             return Self { variables: None };

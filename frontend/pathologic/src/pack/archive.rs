@@ -68,7 +68,8 @@ struct Directory<R> {
 }
 
 impl<R: Read> Directory<R> {
-    /// Reads the record of the folder `path` and those of its subfolders, and adds their files to the catalog.
+    /// Reads the record of the folder `path` and those of its subfolders, and adds their files to the catalog. `depth`
+    /// is the folder's nesting level, which is 0 for the root.
     fn folder(&mut self, path: &[u8], depth: u32) -> io::Result<()> {
         self.catalog.check_depth(depth, self.offset)?;
         let folders = self.word("a folder")?;

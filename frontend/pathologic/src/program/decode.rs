@@ -221,7 +221,8 @@ impl Decoder<'_> {
         Slot::from(*self.literals.entry(words[0]).or_insert_with(|| self.strings.add_part(part)))
     }
 
-    /// Returns the index of a native, and adds the native to the program if it is new.
+    /// Returns the index of a native (a function that the host supplies), and adds it to the program if it is new. A
+    /// native is identified by its name, its number of `arguments`, and whether it is a method or an import.
     fn native(&mut self, name: &[u8], arguments: usize, is_method: bool) -> u32 {
         let Program { natives, native_indices, .. } = self.program;
         let native = Native { name: name.into(), arguments: arguments as u32, is_method };
@@ -231,7 +232,8 @@ impl Decoder<'_> {
         })
     }
 
-    /// Adds a call site to the program, and returns the instruction that refers to it.
+    /// Adds a call site to the program, and returns the instruction that refers to it. `native` is the callee's index
+    /// in `Program::natives`.
     fn site(&mut self, native: u32, operands: &[Place]) -> Op {
         let operands: Box<[_]> = operands.iter().copied().map(SlotRef::from).collect();
         let first_operands =

@@ -192,6 +192,8 @@ fn bind<R: Answer<Call<RandomHost>> + 'static>(
     name: &[u8],
     answer: fn(&mut RandomHost) -> R,
 ) -> bool {
+    /// Tries to bind an override with each parenthesised list of parameters in turn, such as `(a: i32, b: Text)`, until
+    /// one fits. Evaluates to whether one does.
     macro_rules! attempt {
         ($(($($parameter:ident: $ty:ty),*))*) => {
             $(store.bind(name, move |call: &mut Call<RandomHost>, $($parameter: $ty),*| {

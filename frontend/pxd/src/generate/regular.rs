@@ -212,7 +212,8 @@ impl Generator<'_> {
         self.out.label(&end);
     }
 
-    /// Emits a loop that counts a local down, and is tested at its top or at its bottom.
+    /// Emits a loop that counts a local down, and is tested at its top or at its bottom. `depth` is the nesting that is
+    /// still allowed for the statements in its body.
     fn counted_loop(&mut self, depth: u32) {
         let Some(counter) = self.local(Int) else {
             return self.report();
@@ -244,7 +245,7 @@ impl Generator<'_> {
     }
 
     /// Emits a call of a function whose result type satisfies `wanted`, and returns that type. Returns `None` if there
-    /// is no such function. Calls mostly go to earlier functions.
+    /// is no such function. Calls mostly go to earlier functions. `depth` limits how deeply each argument is nested.
     fn call(
         &mut self,
         wanted: impl Fn(Option<Field>) -> bool,
@@ -306,7 +307,7 @@ impl Generator<'_> {
     }
 
     /// Emits a condition: a comparison whose branches push 0 or 1, a short-circuit operation on two conditions, or any
-    /// int.
+    /// int. `depth` limits how deeply it is nested.
     fn truth(&mut self, depth: u32) {
         let yes = self.out.new_label();
         let end = self.out.new_label();

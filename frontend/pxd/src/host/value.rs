@@ -19,6 +19,8 @@ pub enum Value {
     Text(Text),
 }
 
+/// Implements `From` for [`Value`]. A row such as `Int: i32, bool;` has a variant, and the Rust types that convert to
+/// it.
 macro_rules! value_from {
     ($($variant:ident: $($source:ty),*;)*) => {$($(
         impl From<$source> for Value {
@@ -70,6 +72,9 @@ impl<H> Answer<Call<H>> for () {
 
 /// Implements the traits that make types usable as parameters and results, given how each is read from a value and
 /// written to a slot.
+///
+/// A row has the form `Type: Variant, |contents| value, |value, state| slot;`. `Variant` is the script type, as both
+/// `Value` and `Field` name it. The first expression reads that variant's contents, and the second makes the slot.
 macro_rules! typed {
     ($(
         $ty:ty: $field:ident,

@@ -73,7 +73,8 @@ impl<H> State<H> {
         Ok(self.strings.add(text))
     }
 
-    /// Calls the host function for the `setint` that has just been executed, if one is bound.
+    /// Calls the host function for the `setint` that has just been executed, if one is bound. The instruction sets the
+    /// property with this `number` to `value`.
     #[inline]
     pub(super) fn call_setint(
         &mut self,

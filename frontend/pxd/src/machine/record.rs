@@ -110,7 +110,7 @@ impl<H> State<H> {
         }
     }
 
-    /// Runs a frame, and logs it.
+    /// Runs a frame, and logs it. `now` is the time in milliseconds.
     #[cold]
     pub(crate) fn record_frame(&mut self, now: u64) -> Vec<Fault> {
         let faults = self.record_run(Action::RunFrame, now, |state| state.run_frame(now));
@@ -143,7 +143,8 @@ impl<H> State<H> {
         answer
     }
 
-    /// Calls the host function of a `setint`, and logs that.
+    /// Calls the host function of a `setint`, and logs that. The instruction sets the property with this `number` to
+    /// `value`.
     #[cold]
     pub(super) fn record_setint(
         &mut self,

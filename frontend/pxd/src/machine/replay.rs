@@ -103,7 +103,8 @@ impl State<Player> {
     }
 }
 
-/// Checks a `setint` against the recording, and gives the recorded answer.
+/// Checks a `setint` against the recording, and gives the recorded answer. The instruction sets the property with this
+/// `number` to `value`.
 fn setint(
     call: &mut Call<Player>,
     target: Target,

@@ -262,7 +262,8 @@ impl<H> State<H> {
     }
 
     /// Applies the error policy to a fault, and goes on running the instance if the policy allows that. Returns the
-    /// reason why it then stops, which is [`Stop::Fault`] if a fault has been added to `faults`.
+    /// reason why it then stops, which is [`Stop::Fault`] if a fault has been added to `faults`. If `allows_native` is
+    /// false, only the interpreter is used.
     #[cold]
     fn continue_turn(&mut self, allows_native: bool, faults: &mut Vec<Fault>) -> Option<Stop> {
         run_past_faults(self, Stop::Fault, 0, allows_native).unwrap_or_else(|fault| {

@@ -94,7 +94,8 @@ impl<'a> Inspector<'a> {
     }
 
     /// Returns whether `slots`, followed by `awaited` values of any type, are what a frame's code expects at its
-    /// position. An irregular function is never compiled, so it accepts anything.
+    /// position. An irregular function is never compiled, so it accepts anything. `has_own_builtins` says whether the
+    /// analysis may assume that the host has not replaced the VM's own builtins.
     fn admits(
         &mut self,
         frame: Frame,
