@@ -3,10 +3,8 @@
 
 use std::fmt;
 
-use scriptlift_common::Frontend;
-use scriptlift_common::standin::{
-    Faults, Output, Printer, RunError, RunOptions, RunReport, ScriptLocation, Sink,
-};
+use scriptlift_common::standin::{Faults, Output, Printer, RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, ScriptLocation};
 use scriptlift_runtime::{HostError, Module};
 use serde::{Deserialize, Serialize};
 

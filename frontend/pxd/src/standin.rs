@@ -3,11 +3,9 @@
 
 use std::fmt::Display;
 
-use scriptlift_common::Frontend;
 use scriptlift_common::listing::Quoted;
-use scriptlift_common::standin::{
-    Faults, Output, Printer, RunError, RunOptions, RunReport, ScriptLocation, Sink,
-};
+use scriptlift_common::standin::{Faults, Output, Printer, RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, ScriptLocation};
 use scriptlift_runtime::{Escaped, HostError, Module, Recovery, Text};
 
 use crate::{Call, Fault, FaultKind, InstanceState, Machine, Program, Target, Turn};

@@ -18,8 +18,8 @@ use super::show::{Line, Names};
 use super::{
     BorrowedItem, Code, Describe, Item, ItemSink, Items, LogError, OwnedItem, StructMemory, code,
 };
+use crate::ScriptLocation;
 use crate::host::FaultKinds;
-use crate::standin::ScriptLocation;
 
 /// The number of events that are kept: the next, the latest, and those that are shown as context for a difference at
 /// the latest.

@@ -10,7 +10,7 @@ use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use scriptlift_runtime::save::SaveError;
-use scriptlift_runtime::{FunctionProfile, HostError, Limits, StackTrace, Stats, Text};
+use scriptlift_runtime::{FunctionProfile, HostError, Limits, Stats, Text};
 
 pub use self::faults::Faults;
 pub use self::resume::Resumed;
@@ -203,24 +203,5 @@ impl Printer {
     /// Flushes the buffer, unless there has been an error in printing, which it then returns.
     pub fn finish(&mut self) -> io::Result<()> {
         self.check().and_then(|()| self.sink.flush())
-    }
-}
-
-/// The instruction count and the call stack at an event, as [`Output::Contract`] ends its lines.
-pub struct ScriptLocation<'a>(pub Option<u64>, pub &'a StackTrace);
-
-impl fmt::Display for ScriptLocation<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(instructions) = self.0 {
-            write!(f, "\tafter {instructions}")?;
-        }
-        let frames: Vec<_> = self.1.frames().collect();
-        for run in frames.chunk_by(PartialEq::eq) {
-            match run.len() {
-                1 => write!(f, "\tin {}", run[0])?,
-                times => write!(f, "\tin {}\t{times} times", run[0])?,
-            }
-        }
-        Ok(())
     }
 }

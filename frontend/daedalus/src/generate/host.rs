@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use hashbrown::HashMap;
-use scriptlift_common::standin::ScriptLocation;
+use scriptlift_common::ScriptLocation;
 use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{HostError, Module, Recovery};
 

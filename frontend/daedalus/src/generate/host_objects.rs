@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use hashbrown::HashMap;
-use scriptlift_common::standin::ScriptLocation;
+use scriptlift_common::ScriptLocation;
 use scriptlift_runtime::{HostError, Text};
 
 use super::host::{Game, log, make, on_fault};

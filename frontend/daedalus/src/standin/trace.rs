@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
-use scriptlift_common::standin::{Output, Printer, ScriptLocation, Sink};
+use scriptlift_common::ScriptLocation;
+use scriptlift_common::standin::{Output, Printer, Sink};
 use scriptlift_runtime::{Escaped, HostError};
 
 use super::Game;

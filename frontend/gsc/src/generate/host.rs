@@ -3,8 +3,8 @@
 
 use std::ptr::NonNull;
 
+use scriptlift_common::ScriptLocation;
 use scriptlift_common::recording::unrecorded;
-use scriptlift_common::standin::ScriptLocation;
 use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{Escaped, HostError, Module};
 

@@ -4,10 +4,10 @@ mod shown;
 mod stubs;
 
 use hashbrown::HashMap;
-use scriptlift_common::Frontend;
 use scriptlift_common::standin::{
-    Faults, Output, Printer, RunError, RunOptions, RunReport, ScriptLocation, Sink, Word,
+    Faults, Output, Printer, RunError, RunOptions, RunReport, Sink, Word,
 };
+use scriptlift_common::{Frontend, ScriptLocation};
 use scriptlift_runtime::{Escaped, HostError, Module};
 use serde::{Deserialize, Serialize};
 

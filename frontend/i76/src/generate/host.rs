@@ -1,7 +1,7 @@
 //! The fuzzer's random host. It logs everything that it can observe, and interferes with the machine in every way that
 //! the API allows.
 
-use scriptlift_common::standin::ScriptLocation;
+use scriptlift_common::ScriptLocation;
 use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{HostError, Module};
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use scriptlift_common::standin::ScriptLocation;
+use scriptlift_common::ScriptLocation;
 use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{HostError, Module};
 

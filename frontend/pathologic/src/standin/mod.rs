@@ -4,10 +4,8 @@
 mod events;
 mod world;
 
-use scriptlift_common::Frontend;
-use scriptlift_common::standin::{
-    Faults, Output, RunError, RunOptions, RunReport, ScriptLocation, Sink,
-};
+use scriptlift_common::standin::{Faults, Output, RunError, RunOptions, RunReport, Sink};
+use scriptlift_common::{Frontend, ScriptLocation};
 use scriptlift_runtime::{Escaped, HostError, Module};
 
 use self::events::Literals;

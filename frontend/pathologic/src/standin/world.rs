@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use scriptlift_common::standin::{Output, Printer, RunOptions, ScriptLocation, Sink};
+use scriptlift_common::ScriptLocation;
+use scriptlift_common::standin::{Output, Printer, RunOptions, Sink};
 use scriptlift_runtime::{HostError, StackTrace};
 use serde::{Deserialize, Serialize};
 

@@ -4,8 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use scriptlift_common::host::Answer;
-use scriptlift_common::standin::ScriptLocation;
-use scriptlift_common::{TextArgument, TextBuffer};
+use scriptlift_common::{ScriptLocation, TextArgument, TextBuffer};
 use scriptlift_difftest::{Interference, Observation, RandomHost, Setup};
 use scriptlift_runtime::{Escaped, HostError, Module, Text};
 
