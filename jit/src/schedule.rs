@@ -115,7 +115,8 @@ impl Schedule {
     }
 
     /// Marks the [next](Self::next) function as taken, and spends its estimated cost. Returns the function, and what
-    /// its code may assume.
+    /// its code may assume. Returns `None` if no function is waiting, or if the cost of the best one has not been
+    /// earned yet.
     pub(crate) fn take(&mut self) -> Option<(u32, Assumptions)> {
         let function = self.next()?;
         let job = self.jobs.get_mut(&function)?;

@@ -26,7 +26,7 @@ impl<F: ?Sized> Binding<F> {
         self.0.is_some()
     }
 
-    /// Returns the function for inspection. Use [`lend`] to call it.
+    /// Returns the function for inspection. Use [`lend`] to call it. Returns `None` if the binding is empty.
     #[inline]
     pub fn get(&self) -> Option<&F> {
         self.0.as_deref()

@@ -20,7 +20,8 @@ impl Difference {
     pub const CONTEXT_LINES: usize = 4;
 
     /// Returns the function name and the bytecode position of the differing event, or else of the nearest earlier event
-    /// that has them. An event gives them in a tab-separated field of the form `in FUNCTION at POSITION`.
+    /// that has them. An event gives them in a tab-separated field of the form `in FUNCTION at POSITION`. Returns
+    /// `None` if none of these events has such a field.
     pub fn place(&self) -> Option<(&str, u32)> {
         self.lines.iter().flatten().chain(self.before.iter().rev()).find_map(|line| {
             let (function, position) =

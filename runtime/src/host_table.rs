@@ -189,7 +189,8 @@ impl<F: ?Sized, E> HostTable<F, E> {
         self.failure.as_ref()
     }
 
-    /// Removes and returns the pending failure of a host call, so that it can be reported.
+    /// Removes and returns the pending failure of a host call, so that it can be reported. Returns `None` if no failure
+    /// is pending.
     #[inline]
     pub fn take_failure(&mut self) -> Option<E> {
         self.failure.take()

@@ -112,7 +112,8 @@ impl Tier {
         }
     }
 
-    /// Returns a function's installed code, for entering a new frame at entry point 0.
+    /// Returns a function's installed code, for entering a new frame at entry point 0. Returns `None` if no code is
+    /// installed for that.
     #[inline(always)]
     pub(crate) fn installed_code(&self, function: u32) -> Option<NativeFn> {
         self.links[function as usize].code

@@ -26,7 +26,8 @@ const MAGICS: [(&[u8], &str); 15] = [
     (b"\0\x05\x16\x07", "a sidecar, in which macOS keeps another file's attributes"),
 ];
 
-/// Returns a description of a file that has the magic number of a well-known kind of file other than a script.
+/// Returns a description of a file that has the magic number of a well-known kind of file other than a script. Returns
+/// `None` for any other file.
 pub(super) fn by_magic(file: &[u8]) -> Option<&'static str> {
     MAGICS.iter().find(|(magic, _)| file.starts_with(magic)).map(|&(_, kind)| kind)
 }

@@ -62,7 +62,8 @@ pub(super) fn parse_size(text: &str) -> Result<u64, &'static str> {
     amount(text).ok_or("expected a whole number, as in 500M or 2G")
 }
 
-/// Parses a whole number with an optional binary unit, such as `K` or `MiB`.
+/// Parses a whole number with an optional binary unit, such as `K` or `MiB`. Returns `None` if the number or the unit
+/// is not valid, or if the amount does not fit in a `u64`.
 fn amount(text: &str) -> Option<u64> {
     let text = text.trim().to_ascii_lowercase();
     let digits = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());

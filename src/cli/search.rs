@@ -184,7 +184,8 @@ fn has_script_name(format: &dyn Format, name: &[u8]) -> bool {
 }
 
 /// Returns the format of a regular file that has an archive's signature. Extensions do not decide in a folder, since
-/// Steam has `.vdf` files and music has `.mod` files.
+/// Steam has `.vdf` files and music has `.mod` files. Returns `None` if the file cannot be read, or has no such
+/// signature.
 fn archive_by_signature<'a>(loader: &Loader<'a>, path: &Path) -> Option<&'a dyn Format> {
     let mut start = Vec::new();
     fill(&File::open(path).ok()?, &mut start, SIGNATURE_PREFIX_BYTES).ok()?;

@@ -210,7 +210,8 @@ impl Registry {
         })
     }
 
-    /// Returns the format whose archive signature is in `start`, the first bytes of a file.
+    /// Returns the format whose archive signature is in `start`, the first bytes of a file. Returns `None` if no format
+    /// has a matching signature.
     pub fn by_archive_signature(&self, start: &[u8]) -> Option<&dyn Format> {
         self.formats()
             .find(|format| format.archive().is_some_and(|archive| archive.has_signature(start)))

@@ -122,7 +122,8 @@ impl BinaryOp {
         matches!(self, Self::Add | Self::Mul | Self::And | Self::Or | Self::Xor)
     }
 
-    /// Returns the operator's right identity: the right operand that leaves the left one unchanged.
+    /// Returns the operator's right identity: the right operand that leaves the left one unchanged. Returns `None` for
+    /// the remainder and for the operators on floats.
     pub(crate) fn identity(self) -> Option<i64> {
         match self {
             Self::Add | Self::Sub | Self::Or | Self::Xor | Self::Shl | Self::Sar => Some(0),

@@ -66,12 +66,14 @@ macro_rules! debugging {
                 self.0.data_mut()
             }
 
-            /// Sets a breakpoint, as [`Store::set_breakpoint`] does.
+            /// Sets a breakpoint, as [`Store::set_breakpoint`] does. Returns whether a function of that name has an
+            /// instruction at `position`.
             pub fn set_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
                 self.0.set_breakpoint(function, position)
             }
 
-            /// Removes a breakpoint, as [`Store::clear_breakpoint`] does.
+            /// Removes a breakpoint, as [`Store::clear_breakpoint`] does. Returns whether a function of that name has
+            /// an instruction at `position`.
             pub fn clear_breakpoint(&mut self, function: impl AsRef<[u8]>, position: u32) -> bool {
                 self.0.clear_breakpoint(function, position)
             }

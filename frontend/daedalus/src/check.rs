@@ -100,7 +100,8 @@ pub(crate) fn examine(program: &Program, bindings: Option<&Bindings>) -> Examina
 }
 
 impl Program {
-    /// Returns the symbol and the number of the body whose code holds an address.
+    /// Returns the symbol and the number of the body whose code holds an address. Returns `None` if the address is in
+    /// no body.
     fn body_at(&self, address: u32) -> Option<(Symbol, u32)> {
         let symbol = self.symbol_at_address(address)?;
         Some((symbol, self.body_of(symbol)?))

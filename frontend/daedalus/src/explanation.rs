@@ -188,7 +188,7 @@ impl Explanation {
         instruction.map_or(0, |instruction| instruction.operand)
     }
 
-    /// Returns the symbol that the instruction names.
+    /// Returns the symbol that the instruction names. Returns `None` if its operand is not the index of a symbol.
     fn named_symbol(&self) -> Option<SymbolInfo<'_>> {
         Some(self.program.info(self.program.symbol_at(self.operand())?))
     }

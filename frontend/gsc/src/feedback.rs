@@ -119,7 +119,8 @@ impl Feedback {
 
     /// Notes that a guard on the feedback has failed in native code (a miss), and resumes recording. Returns the
     /// assumption that the miss counts against. Without a record, the code came from an object file, and its assumption
-    /// is `guided`.
+    /// is `guided`. Returns `None` if `allowed` has none of the record's assumptions left, so that there is nothing to
+    /// invalidate.
     pub(crate) fn miss(&self, allowed: &Assumptions, guided: Assumption) -> Option<Assumption> {
         let Some(record) = self.record.get() else { return Some(guided) };
         self.is_recording.store(true, Relaxed);
@@ -171,7 +172,7 @@ impl Feedback {
     }
 
     /// Returns a copy of the feedback that came from a guide (a replayed recording), for code in an object file that
-    /// expects `assumption`.
+    /// expects `assumption`. Returns `None` if the function has no record of feedback.
     pub(crate) fn guided_speculation(&self, assumption: Assumption) -> Option<Speculation> {
         Some(self.record.get()?.speculation(0, assumption))
     }

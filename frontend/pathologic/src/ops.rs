@@ -226,7 +226,8 @@ fn floats(operator: Operator, a: f32, b: f32) -> Slot {
     })
 }
 
-/// Computes a comparison operator. The last arm is for `Neq`, so `operator` must be a comparison.
+/// Computes a comparison operator. The last arm is for `Neq`, so `operator` must be a comparison. Returns whether
+/// `a operator b` holds.
 #[inline(always)]
 fn compare<T: PartialOrd>(operator: Operator, a: T, b: T) -> bool {
     match operator {

@@ -78,7 +78,8 @@ fn read(header: &[u8; HEADER_BYTES], at: usize) -> usize {
     u64::from_le_bytes(header.as_chunks().0[at / 8]) as usize
 }
 
-/// Returns the offset of the descriptor in a file.
+/// Returns the offset of the descriptor in a file. Returns `None` if the file does not contain the descriptor's magic
+/// number.
 fn find(file: &[u8]) -> Option<usize> {
     memchr::memmem::find(file, &MAGIC)
 }

@@ -57,7 +57,8 @@ impl Baseline {
     }
 }
 
-/// Parses the line `SCRIPT: KIND: SUBJECT: MESSAGE` into its script, its kind and its subject.
+/// Parses the line `SCRIPT: KIND: SUBJECT: MESSAGE` into its script, its kind and its subject. Returns `None` if the
+/// line has no known kind, or no subject after it.
 fn from_text(line: &str) -> Option<(String, Kind, String)> {
     let parts: Vec<_> = line.split(": ").collect();
     let kind_at = |index: usize| Some((index, kind_named(parts[index])?));

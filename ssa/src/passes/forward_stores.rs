@@ -27,7 +27,8 @@ type Access = (Place, Type);
 struct Known(Vec<(Access, Value)>);
 
 impl Known {
-    /// Returns the value that a place is known to hold when it is read as the given type.
+    /// Returns the value that a place is known to hold when it is read as the given type. Returns `None` if that value
+    /// is not known.
     fn get(&self, access: Access) -> Option<Value> {
         self.0.iter().find(|(known, _)| *known == access).map(|&(_, value)| value)
     }

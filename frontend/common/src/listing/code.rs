@@ -156,7 +156,8 @@ impl Labels {
     }
 }
 
-/// Splits a line that [`Labels::print_instruction`] wrote into its instruction and its address.
+/// Splits a line that [`Labels::print_instruction`] wrote into its instruction and its address. Returns `None` if the
+/// line has no comment that starts with an address.
 fn split_address(line: &str) -> Option<(&str, u32)> {
     // The instruction and the note can both have a string, but a printed string escapes its quotes.
     let is_outside_strings = |&start: &usize| line[..start].matches('"').count().is_multiple_of(2);

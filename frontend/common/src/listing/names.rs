@@ -18,7 +18,8 @@ impl Names {
         self.exact.insert(name.to_vec(), number).is_none()
     }
 
-    /// Returns a name's number. An exact match is preferred to one in another letter case.
+    /// Returns a name's number. An exact match is preferred to one in another letter case. Returns `None` if no name
+    /// matches, or if there is no exact match and the match in another case is ambiguous.
     pub fn get(&self, name: &[u8]) -> Option<u32> {
         self.exact.get(name).copied().or_else(|| *self.folded.get(&name.to_ascii_uppercase())?)
     }

@@ -142,7 +142,8 @@ impl Decoder {
         self.array().map(u32::from_le_bytes)
     }
 
-    /// Reads the high half of a handle, and combines it with the low half.
+    /// Reads the high half of a handle, and combines it with the low half. Returns `None` if `low` does not fit in 32
+    /// bits, or if too few bytes are left in the block.
     fn handle(&mut self, low: u64) -> Option<u64> {
         let low = u32::try_from(low).ok()?;
         Some(u64::from(self.word()?) << 32 | u64::from(low))

@@ -54,7 +54,7 @@ pub enum TextKind {
     Function = 3,
 }
 
-/// An item whose text is borrowed.
+/// An item of a recorded event that refers to the bytes of its text instead of owning a copy.
 pub type BorrowedItem<'a> = Item<&'a [u8]>;
 /// An item that has been read from a recording.
 pub type OwnedItem = Item<Rc<[u8]>>;

@@ -156,7 +156,8 @@ impl StructLog {
     }
 
     /// Removes one word from the list of those that scripts have written. Returns the index of an object that is
-    /// attached to its struct, the word's number in order of address, and its value.
+    /// attached to its struct, the word's number in order of address, and its value. Returns `None` if the list is
+    /// empty.
     pub(super) fn take_written(&mut self) -> Option<(u32, usize, u32)> {
         let (shadow_index, offset) = self.written.pop()?;
         let shadow = &mut self.shadows[shadow_index];

@@ -68,7 +68,8 @@ impl<H> Access<H> {
     }
 }
 
-/// Finds a member of `class` by its name, which is given without the `CLASS.` prefix.
+/// Finds a member of `class` by its name, which is given without the `CLASS.` prefix. Returns `None` if the class has
+/// no such member.
 fn member_named(program: &Program, class: Symbol, name: &[u8]) -> Option<Symbol> {
     let member = program.find([program.info(class).name(), name].join(&b'.'))?;
     let is_member = matches!(program.layout.storage[member.0 as usize], Storage::Member { .. });

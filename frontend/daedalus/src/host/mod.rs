@@ -68,7 +68,9 @@ impl<H: 'static> Store<H> {
         )
     }
 
-    /// Runs a script function as [`call`](Self::call) does, with arguments whose text is borrowed.
+    /// Runs a script function, and returns its result as an `R`. The limits and errors are those of
+    /// [`call`](Self::call), but each argument is a [`ValueRef`], which refers to a string's bytes instead of owning a
+    /// copy.
     #[inline(always)]
     pub fn call_ref<'a, R: FromValue>(
         &mut self,
@@ -78,8 +80,8 @@ impl<H: 'static> Store<H> {
         self.call_and_read(function, arguments, R::IS_WANTED, R::accepts).map(R::from_value)
     }
 
-    /// Runs a script function, and returns its result borrowed, or void unless `is_wanted`. The call fails before it
-    /// runs unless `accepts` returns true for the declared result type.
+    /// Runs a script function, and returns its result, or void unless `is_wanted`. A string result refers to the
+    /// machine's own bytes. The call fails before it runs unless `accepts` returns true for the declared result type.
     #[doc(hidden)]
     #[inline(always)]
     pub fn call_and_read<'a>(
@@ -228,7 +230,7 @@ impl<H: 'static> Call<H> {
         self.argument_refs().map(|argument| self.charge_copy(argument).into())
     }
 
-    /// Returns the call's arguments, from left to right, with their text borrowed.
+    /// Returns the call's arguments, from left to right. A string refers to the machine's own bytes, and is not copied.
     #[inline(always)]
     pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
         let state = self.state();
@@ -238,7 +240,7 @@ impl<H: 'static> Call<H> {
         )
     }
 
-    /// Returns the argument at `index`, with any text borrowed.
+    /// Returns the call's argument at `index`. A string refers to the machine's own bytes, and is not copied.
     #[doc(hidden)]
     #[inline(always)]
     pub fn parameter_ref(&self, index: usize) -> ValueRef<'_> {

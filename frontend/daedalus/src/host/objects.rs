@@ -113,7 +113,7 @@ impl<H: 'static> Store<H> {
     }
 
     /// Returns one of the [watched](Self::watch) objects that no script refers to, and stops watching it. This is quick
-    /// enough to call from every host function. A restore ends all watching.
+    /// enough to call from every host function. A restore ends all watching. Returns `None` if there is no such object.
     #[inline]
     pub fn next_unreferenced(&mut self) -> Option<Object> {
         self.state_mut().next_unreferenced()

@@ -188,6 +188,7 @@ impl<H: 'static> RawCall<H> {
     }
 
     /// Returns the stack entry `depth` places below the top, where 0 is the top. It is neither popped nor dereferenced.
+    /// Returns `None` if the stack has no entry at that depth.
     pub fn peek(&self, depth: usize) -> Option<Operand> {
         self.state().entries().iter().rev().nth(depth).map(|&entry| self.state().operand(entry))
     }
@@ -246,7 +247,8 @@ impl<H: 'static> RawCall<H> {
         self.push_ref(value.into().as_ref())
     }
 
-    /// Pushes a value whose text is borrowed.
+    /// Pushes a value onto the script's stack. Unlike in [`push`](Self::push), the value is a [`ValueRef`], which
+    /// refers to a string's bytes instead of owning a copy.
     #[inline]
     pub fn push_ref(&mut self, value: ValueRef<'_>) -> Result<(), Error> {
         let state = self.state_mut();

@@ -23,7 +23,7 @@ pub enum Value {
     Object(Option<Object>),
 }
 
-/// A [`Value`] whose text is borrowed.
+/// A script's value. Unlike a [`Value`], it refers to a string's bytes instead of owning a copy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ValueRef<'a> {

@@ -92,7 +92,8 @@ impl<H: 'static> Store<H> {
         self.read(variable, |ty| T::accepts(Some(ty)), T::from_value)
     }
 
-    /// Calls `read` with the value of a variable or a member, with any text borrowed, and returns its result.
+    /// Calls `read` with the value of a variable or a member, and returns its result. `read` receives a [`ValueRef`],
+    /// which refers to a string's bytes instead of owning a copy.
     pub fn with_value<R>(
         &self,
         variable: impl ToVariable,
@@ -212,7 +213,8 @@ impl<H: 'static> Store<H> {
         self.set_ref(variable, value.as_ref())
     }
 
-    /// Writes a variable or a member as [`set`](Self::set) does, from a value whose text is borrowed.
+    /// Writes a variable or a member. The host may write constants too. Unlike in [`set`](Self::set), the value is a
+    /// [`ValueRef`], which refers to a string's bytes instead of owning a copy.
     pub fn set_ref(&mut self, variable: impl ToVariable, value: ValueRef<'_>) -> Result<(), Error> {
         let variable = variable.to_variable(self.program())?;
         let (ty, _) = self.locate(variable, |ty| value.ty() == Some(ty))?;

@@ -32,7 +32,8 @@ struct Excerpter<'a> {
 }
 
 impl Excerpter<'_> {
-    /// Returns the symbol that an instruction names or calls.
+    /// Returns the symbol that an instruction names or calls. Returns `None` if the instruction has no symbol operand,
+    /// or calls an address at which no body starts.
     fn symbol_of(&self, encoded: Encoded<Opcode>) -> Option<u32> {
         match encoded {
             Encoded::Known(Opcode::Call, address) => {

@@ -128,7 +128,8 @@ impl<H> State<H> {
         ExitReason::Host
     }
 
-    /// Finishes a division by 0 or -1, whose operands have been read and popped.
+    /// Finishes a division by 0 or -1, whose operands have been read and popped. Returns the result, or `None` if the
+    /// operation faults. The fault is then pending in the host table.
     pub(super) fn divide(&mut self, dividend: u32, divisor: u32) -> Option<u32> {
         let op = self.program.ops[self.core.top().position as usize];
         let outcome = ops::operate(op, dividend as i32, divisor as i32);

@@ -197,7 +197,8 @@ impl<H> State<H> {
             && !self.any_uncounted_object(|other| other == object)
     }
 
-    /// Returns the lowest index of a watched object that no variable, stack entry or frame refers to.
+    /// Returns the lowest index of a watched object that no variable, stack entry or frame refers to. Returns `None` if
+    /// there is no such object.
     #[inline(never)]
     fn lowest_unreferenced_candidate(&mut self) -> Option<u32> {
         let mut unreferenced = std::mem::take(&mut self.roots);
@@ -282,7 +283,8 @@ impl<H> State<H> {
         })
     }
 
-    /// Converts a script's word of the type `ty` to a value for the host, with any text borrowed.
+    /// Converts a script's word of the type `ty` to a value for the host. A string refers to the machine's own bytes,
+    /// and is not copied.
     #[inline(always)]
     pub(crate) fn lend(&self, ty: Type, word: u32) -> ValueRef<'_> {
         match ty {

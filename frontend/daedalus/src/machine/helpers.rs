@@ -26,7 +26,7 @@ impl<H> State<H> {
         self.memory.read_member(StackEntry { head, data }, Type::ALL[ty as usize])
     }
 
-    /// Notes that a variable which held the object `old` now holds `new`.
+    /// Notes that a variable which held the object `old` now holds `new`. It cannot fail, and always returns `Some(0)`.
     #[inline]
     fn recount(&mut self, old: u32, new: u32) -> Option<u32> {
         self.memory.references.replace(old, new);

@@ -293,7 +293,9 @@ impl<H> State<H> {
     }
 
     /// Calls the host function of an external or an override, and logs that. During a recording, this function
-    /// [intercepts] all such calls. `routine` is the callee's index in `Program::routines`.
+    /// [intercepts] all such calls. `routine` is the callee's index in `Program::routines`. Returns the word that holds
+    /// the host function's result. Returns `None` if the call fails, which leaves the failure pending in the host
+    /// table, or if no host function is bound.
     ///
     /// [intercepts]: scriptlift_runtime::HostTable::intercept
     #[inline(always)]
@@ -314,7 +316,8 @@ impl<H> State<H> {
     }
 
     /// Calls a typed host function, and logs the call and its answer. `routine` is the index in `Program::routines` of
-    /// the external or the overridden function.
+    /// the external or the overridden function. Returns the word that holds the function's result, or `None` if the
+    /// call fails. The failure is then pending in the host table.
     #[inline(always)]
     fn record_call_of(&mut self, function: &HostFn<H>, routine: u32) -> Option<u32> {
         // A call that the run cannot afford fails before it reaches the host.

@@ -63,6 +63,7 @@ impl Program {
     }
 
     /// Returns the function, prototype or instance whose code holds an address: the last that starts at or before it.
+    /// Returns `None` if the address is past the end of the code, or before the first of them.
     pub fn symbol_at_address(&self, address: u32) -> Option<Symbol> {
         if address >= self.code_size() {
             return None;

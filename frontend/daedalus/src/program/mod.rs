@@ -84,7 +84,8 @@ pub(crate) struct Routine {
 }
 
 impl SymbolType {
-    /// Returns the type of the values that a variable or a member of this type holds.
+    /// Returns the type of the values that a variable or a member of this type holds. Returns `None` for void, a class
+    /// or a prototype, which hold no value.
     pub(crate) fn value_type(self) -> Option<Type> {
         match self {
             Self::Int | Self::Function => Some(Type::Int),

@@ -169,7 +169,8 @@ impl<'a> SymbolInfo<'a> {
         self.ty() == SymbolType::Instance && self.data().header.has_code()
     }
 
-    /// Returns the symbol's parent: a member's class, or an instance's class or prototype.
+    /// Returns the symbol's parent: a member's class, or an instance's class or prototype. Returns `None` if the symbol
+    /// has no parent.
     pub fn parent(self) -> Option<Symbol> {
         self.program.symbol_at(self.data().header.parent)
     }
@@ -213,7 +214,8 @@ impl<'a> SymbolInfo<'a> {
         self.program.body_of(self.symbol).map(|_| self.data().address)
     }
 
-    /// Returns a member's or a class's offset in bytes, in the original engine's objects.
+    /// Returns a member's or a class's offset in bytes, in the original engine's objects. Returns `None` for any other
+    /// kind of symbol.
     pub fn original_offset(self) -> Option<u32> {
         if self.is_member() {
             Some(self.data().header.extra)

@@ -165,7 +165,8 @@ impl FunctionContext<'_> {
     }
 
     /// Returns the index of the function of the same module that the call at a position names, or that feedback shows
-    /// its pointer to reach.
+    /// its pointer to reach. Returns `None` if no single such function is known. Feedback is only used if speculation
+    /// is aggressive.
     #[cfg(feature = "lift")]
     pub(crate) fn likely_callee(self, call: Call, position: u32) -> Option<u32> {
         match call.import {

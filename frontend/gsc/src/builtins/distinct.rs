@@ -25,7 +25,8 @@ pub(super) struct Distinct {
 #[derive(Default)]
 struct Numbers(BTreeSet<i32>);
 
-/// Returns an int that orders floats, and that is the same for both zeros. A NaN equals nothing, and has no rank.
+/// Returns an int that orders floats, and that is the same for both zeros. Returns `None` for a NaN, which equals
+/// nothing.
 fn rank(float: f32) -> Option<i32> {
     let magnitude = float.abs().to_bits().cast_signed();
     (!float.is_nan()).then_some(if float < 0.0 { -magnitude } else { magnitude })

@@ -106,7 +106,7 @@ impl Pool {
         }
     }
 
-    /// Returns the offset of the first copy of a string.
+    /// Returns the offset of the first copy of a string. Returns `None` if the file has no copy of it.
     pub(crate) fn first(&self, text: &[u8]) -> Option<u32> {
         // The old community compiler can give a string the offset 0, where the magic spells this.
         let is_magic = MAGIC.split(|&byte| byte == 0).next() == Some(text);

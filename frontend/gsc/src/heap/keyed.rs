@@ -34,7 +34,7 @@ pub(crate) struct KeyedTable<T> {
 const VACANT: u32 = u32::MAX;
 
 impl<T: Default> KeyedTable<T> {
-    /// Returns the index of a key's table entry.
+    /// Returns the index of a key's table entry. Returns `None` if the table does not have the key.
     #[inline(always)]
     pub(crate) fn find(&self, key: u32) -> Option<u32> {
         if self.index.is_empty() {

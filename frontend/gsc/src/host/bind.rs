@@ -215,7 +215,12 @@ impl<H: 'static> Store<H> {
         self.bind_field_accessor(name, Closures { get, set, latest: Value::Undefined });
     }
 
-    /// Keeps a field in the host as [`bind_field`](Self::bind_field) does, with its text borrowed.
+    /// Makes the host keep the field of this name for every entity, so that scripts read and write it through
+    /// `accessor`. This replaces any earlier accessor of the field, and discards the values that the machine has stored
+    /// in it for entities.
+    ///
+    /// Unlike the closures of [`bind_field`](Self::bind_field), the accessor takes and returns a [`ValueRef`], which
+    /// refers to a string's bytes instead of owning a copy.
     pub fn bind_field_accessor(
         &mut self,
         name: impl AsRef<[u8]>,

@@ -10,7 +10,7 @@ use crate::slot::{Slot, Tag, Types};
 use crate::world::World;
 use crate::{Animation, Array, Call, Error, Function, Object, Value};
 
-/// A script's [`Value`], with any text borrowed.
+/// A script's value. Unlike a [`Value`], it refers to a string's bytes instead of owning a copy.
 ///
 /// Text that a machine lends has a NUL after its end. The text of a call's arguments and receiver stays where it is
 /// until the host function returns, even if that function runs scripts meanwhile.

@@ -75,7 +75,9 @@ impl<H> Store<H> {
         Ok(self.state().world().value_of(result))
     }
 
-    /// Starts a thread as [`start`](Self::start) does, with the text of the arguments and the result borrowed.
+    /// Starts a thread with `receiver` as `self`, and runs it until it first waits or ends. Returns the function's
+    /// result if it has ended, and undefined if it waits. Unlike in [`start`](Self::start), each argument and the
+    /// result is a [`ValueRef`], which refers to a string's bytes instead of owning a copy.
     pub fn start_ref(
         &mut self,
         function: Function,
@@ -114,7 +116,9 @@ impl<H> Store<H> {
             .with(|values| self.notify_with(object, event.as_ref(), values.iter().map(Into::into)))
     }
 
-    /// Notifies an object as [`notify`](Self::notify) does, with the text of the arguments borrowed.
+    /// Notifies an object of an event: ends the frames that have an endon for it, and queues the threads that wait for
+    /// it. No script runs during this call. Unlike in [`notify`](Self::notify), each argument is a [`ValueRef`], which
+    /// refers to a string's bytes instead of owning a copy.
     pub fn notify_ref(
         &mut self,
         object: Object,
@@ -310,7 +314,7 @@ impl<H> Call<H> {
         self.argument_refs().map(Value::from)
     }
 
-    /// Returns all the call's arguments in order, with their text borrowed.
+    /// Returns all the call's arguments in order. A string refers to the machine's own bytes, and is not copied.
     #[inline]
     pub fn argument_refs(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
         self.state().arguments()

@@ -120,7 +120,9 @@ impl<H> Store<H> {
         self.field_ref(object, name).map(Value::from)
     }
 
-    /// Reads a field as [`field`](Self::field) does, with its text borrowed.
+    /// Reads a field that the machine stores for an object, or that is in the host's struct. A field that is
+    /// [bound](Self::bind_field) reads as undefined. Unlike [`field`](Self::field), this does not copy a string: the
+    /// result refers to the machine's own bytes.
     #[inline]
     pub fn field_ref(&self, object: Object, name: impl AsRef<[u8]>) -> Result<ValueRef<'_>, Error> {
         let value = self.read_field(object, name.as_ref())?;
@@ -157,7 +159,9 @@ impl<H> Store<H> {
         self.set_field_ref(object, name, (&value.into()).into())
     }
 
-    /// Writes a field as [`set_field`](Self::set_field) does, from borrowed text.
+    /// Writes a field that the machine stores for an object, or that is in the host's struct. Writing a field that is
+    /// [bound](Self::bind_field) fails with [`Error::Refused`]. Unlike in [`set_field`](Self::set_field), the value is
+    /// a [`ValueRef`], which refers to a string's bytes instead of owning a copy.
     pub fn set_field_ref(
         &mut self,
         object: Object,
@@ -198,7 +202,9 @@ impl<H> Store<H> {
         self.new_array_ref(entries.iter().map(|[key, value]| (key.into(), value.into())))
     }
 
-    /// Makes an array as [`new_array`](Self::new_array) does, from borrowed text.
+    /// Creates an array from pairs of a key and a value. A key is an int or a string. Unlike in
+    /// [`new_array`](Self::new_array), each key and value is a [`ValueRef`], which refers to a string's bytes instead
+    /// of owning a copy.
     #[inline]
     pub fn new_array_ref<'a>(
         &mut self,

@@ -226,7 +226,8 @@ impl Cases {
         is_possible
     }
 
-    /// Adds an inline case (some tests, and the code for when they hold) that goes on with the next instruction.
+    /// Adds an inline case (some tests, and the code for when they hold) that goes on with the next instruction. `case`
+    /// emits both, and returns `None` if the tests can never hold.
     pub(super) fn add(
         &mut self,
         lifter: &mut Lifter,
@@ -273,6 +274,7 @@ impl Cases {
     }
 
     /// Adds an inline case (some tests, and the code for when they hold) that replaces `pops` operands by its result.
+    /// `case` emits both and returns that result, or `None` if the tests can never hold.
     pub(super) fn add_with_result(
         &mut self,
         lifter: &mut Lifter,

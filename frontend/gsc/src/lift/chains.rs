@@ -127,7 +127,8 @@ impl OpGroup<'_> {
     }
 
     /// Emits `++` or `--` on `container[key]`, as `step` says, and pops `pops` operands. It is inline for a small int
-    /// key, and otherwise calls a helper. The array must be known to have a single reference.
+    /// key, and otherwise calls a helper. The array must be known to have a single reference. Returns `None` if `key`
+    /// is known at compile time not to be a valid key.
     fn step_element(
         self,
         lifter: &mut Lifter,
@@ -160,7 +161,8 @@ impl OpGroup<'_> {
     }
 
     /// Emits `container[key] = value` for an array that is known to have a single reference, and pops `pops` operands.
-    /// Overwriting is inline. A helper adds and removes elements, and counts the references to arrays.
+    /// Overwriting is inline. A helper adds and removes elements, and counts the references to arrays. Returns `None`
+    /// if `key` is known at compile time not to be a valid key.
     fn store_element(
         self,
         lifter: &mut Lifter,
@@ -215,7 +217,8 @@ fn holder_of_element(chain: &[Op]) -> Option<FieldAccess> {
     }
 }
 
-/// Tests that a value is an int, and returns it plus `step`.
+/// Tests that a value is an int, and returns it plus `step`. Returns `None` if the value is known at compile time not
+/// to be an int.
 fn stepped(lifter: &mut Lifter, tests: &mut Tests, value: View, step: i32) -> Option<Operand> {
     let int = value.require(lifter, tests, Tag::Int)?;
     let sum = lifter.binary_const(BinaryOp::Add, int, step.into());

@@ -65,6 +65,7 @@ impl OpGroup<'_> {
     }
 
     /// Tests that the top operand is a number of seconds for which a wait cannot fail, and returns its bits as a float.
+    /// Returns `None` if the tests are known at compile time to fail.
     fn safe_seconds(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Value> {
         let seconds = self.peek(lifter, 0).as_number(lifter, tests)?;
         // The bits of floats that are not negative are in the same order as they are.
@@ -73,7 +74,8 @@ impl OpGroup<'_> {
         tests.require(lifter, is_safe).map(|()| bits)
     }
 
-    /// Tests that the top two operands are an object and an event's string, and returns their handles.
+    /// Tests that the top two operands are an object and an event's string, and returns their handles. Returns `None`
+    /// if the tests are known at compile time to fail.
     fn event(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<[Value; 2]> {
         Some([
             self.peek(lifter, 0).require(lifter, tests, Tag::Object)?,

@@ -33,7 +33,8 @@ impl OpGroup<'_> {
         }
     }
 
-    /// Tests that the value whose field is used is an object, and returns its handle.
+    /// Tests that the value whose field is used is an object, and returns its handle. Returns `None` if the value is
+    /// known at compile time not to be an object.
     fn handle(self, lifter: &mut Lifter, tests: &mut Tests, object: Selector) -> Option<Value> {
         match self.owner(lifter, object) {
             Ok(value) => value.require(lifter, tests, Tag::Object),
@@ -191,7 +192,8 @@ impl OpGroup<'_> {
     }
 }
 
-/// Stores a value in a field of the host's struct, after testing that the field has exactly the value's type.
+/// Stores a value in a field of the host's struct, after testing that the field has exactly the value's type. Returns
+/// `None` if the tests are known at compile time to fail.
 fn store_in_struct(
     lifter: &mut Lifter,
     tests: &mut Tests,

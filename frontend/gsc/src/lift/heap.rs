@@ -171,7 +171,7 @@ impl Memory {
     }
 
     /// Reads an intermediate element of an assignment's target, such as `a[i]` in `a[i][j] = x`. Only its tag and its
-    /// first word are read.
+    /// first word are read. Returns `None` if the tests on `key` are known at compile time to fail.
     pub(super) fn inner(
         lifter: &mut Lifter,
         tests: &mut Tests,
@@ -307,7 +307,8 @@ impl Memory {
         lifter.load(guarded_place(Region::CONTEXT, Function::CONTEXT, in_world!(milliseconds)))
     }
 
-    /// Tests that a value is an array, and returns the address of its record.
+    /// Tests that a value is an array, and returns the address of its record. Returns `None` if the value is known at
+    /// compile time not to be an array.
     pub(super) fn array(
         self,
         lifter: &mut Lifter,
@@ -320,14 +321,15 @@ impl Memory {
 
 impl TableEntryAt {
     /// Tests that the table entry is the field that the instruction names and that the machine stores it, and returns
-    /// the field's slot.
+    /// the field's slot. Returns `None` if the test is known at compile time to fail.
     pub(super) fn stored(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Cell> {
         let is_right = lifter.compare(Comparison::Eq, self.key, self.name);
         tests.require(lifter, is_right).map(|()| Cell(guarded_place(VALUES, self.address, 0)))
     }
 
     /// Tests that the table entry is the field that the instruction names and that it is in the host's struct. Returns
-    /// the field's tag and the places of its axes. For an int or a float, the three places are the same.
+    /// the field's tag and the places of its axes. For an int or a float, the three places are the same. Returns `None`
+    /// if the test is known at compile time to fail.
     pub(super) fn in_struct(
         self,
         lifter: &mut Lifter,

@@ -59,6 +59,8 @@ impl OpGroup<'_> {
     }
 
     /// Emits the inline case of a builtin, and returns its result. `values` has up to three arguments, in order.
+    /// Returns `None` if the builtin has no inline case for this many arguments, or if the tests on them are known at
+    /// compile time to fail.
     fn inline(
         self,
         lifter: &mut Lifter,
@@ -150,7 +152,8 @@ fn has_inline_code(builtin: Builtin) -> bool {
     )
 }
 
-/// Emits the inline case of a builtin whose result is a float, and returns that float.
+/// Emits the inline case of a builtin whose result is a float, and returns that float. Returns `None` if the builtin
+/// has no such case for this many arguments, or if the tests on them are known at compile time to fail.
 fn float(
     lifter: &mut Lifter,
     tests: &mut Tests,

@@ -259,7 +259,9 @@ impl View {
         builder.compare_const(Comparison::Eq, is, 0)
     }
 
-    /// Tests that the value has one of `types`, and returns its first word.
+    /// Tests that the value has one of `types`, and returns its first word. The path on which the test fails at run
+    /// time is added to `tests`. Returns `None` if the value is known at compile time to have none of `types`, so that
+    /// the caller should abandon the case that it is emitting.
     pub(super) fn require(
         self,
         lifter: &mut Lifter,
@@ -276,7 +278,8 @@ impl View {
         if self.types == Types::INT { builder.as_const(word) } else { None }
     }
 
-    /// Tests that the value is an int or a float, and returns it as a float.
+    /// Tests that the value is an int or a float, and returns it as a float. Returns `None` if the value is known at
+    /// compile time to be neither.
     pub(super) fn as_number(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<Value> {
         self.require(lifter, tests, Types::NUMBER)?;
         let int = self.word(lifter);
@@ -286,7 +289,8 @@ impl View {
         Some(lifter.select(is_int, converted, float))
     }
 
-    /// Tests that the value is a vector, and returns its axes.
+    /// Tests that the value is a vector, and returns its axes. Returns `None` if the value is known at compile time not
+    /// to be a vector.
     pub(super) fn as_vector(self, lifter: &mut Lifter, tests: &mut Tests) -> Option<[Value; 3]> {
         self.require(lifter, tests, Tag::Vector)?;
         Some([1, 2, 3].map(|index| self.words[index].read(lifter, Type::F32)))

@@ -212,7 +212,8 @@ fn arithmetic<const N: usize>(
     Some(std::array::from_fn(|axis| lifter.binary(op, left[axis], right[axis])))
 }
 
-/// Emits the case of `<`, `>`, `<=` or `>=` for two ints.
+/// Emits the case of `<`, `>`, `<=` or `>=` for two ints. Returns the comparison's result, or `None` if either operand
+/// is known at compile time not to be an int.
 fn ints(lifter: &mut Lifter, tests: &mut Tests, operator: Binary, pair: Pair) -> Option<Value> {
     let [left, right] = require_both(lifter, tests, pair, Tag::Int)?;
     let comparison = match operator {
@@ -247,7 +248,9 @@ fn identities(
     ))
 }
 
-/// Emits the case of a comparison for two numbers, as floats. An earlier case must have handled two ints.
+/// Emits the case of a comparison for two numbers, as floats. An earlier case must have handled two ints. Returns the
+/// comparison's result, or `None` if it is known at compile time that neither operand is a float, or that one is not a
+/// number.
 fn numbers(lifter: &mut Lifter, tests: &mut Tests, operator: Binary, pair: Pair) -> Option<Value> {
     if !has_float(pair) {
         return None;

@@ -13,7 +13,7 @@ use crate::world::{Location, World};
 impl<H> State<H> {
     /// Reads an array's element, whose key is known to be valid, into [`World::answer`]. Returns the offset of that
     /// slot in the context. `array` is the array's index in the heap, and `tag` and `word` are the key's type and
-    /// contents.
+    /// contents. It never returns `None`, even for a missing element.
     #[inline(always)]
     pub(super) fn find(&mut self, array: u32, tag: Tag, word: u32) -> Option<u32> {
         let world = self.world_mut();
@@ -37,14 +37,14 @@ impl<H> State<H> {
         Some((value.is_defined() && !self.world().heap.is_removed(value)).into())
     }
 
-    /// Returns the length of a string, in bytes.
+    /// Returns the length of a string, in bytes. It never returns `None`.
     #[inline(always)]
     pub(super) fn length(&mut self, string: u32) -> Option<u32> {
         Some(self.world().heap.strings.get(string).len() as u32)
     }
 
-    /// Counts work against the budget. It declines work that is past the budget, so
-    /// that the interpreter kills the thread.
+    /// Counts work against the budget. It declines work that is past the budget, so that the interpreter kills the
+    /// thread. Returns `None` when it declines, and `Some(0)` otherwise.
     #[inline(always)]
     pub(super) fn try_charge(&mut self, work: u32) -> Option<u32> {
         // The interpreter charges the same work again, which changes nothing once the budget is used up.

@@ -101,6 +101,7 @@ impl Exports {
 
     /// Returns the number of the function that a module's import names, considering only functions with at least
     /// `parameters` parameters. Without a namespace, the module itself is searched first, and then its includes.
+    /// Returns `None` if the module or the function is not found.
     pub(super) fn find(&self, module: u32, import: &Import, parameters: u8) -> Option<u32> {
         let export = |module: u32| {
             let exporter = &self.modules[module as usize];

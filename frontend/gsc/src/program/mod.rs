@@ -172,7 +172,8 @@ impl Program {
         }
     }
 
-    /// Looks up a function in the module that is at `path`, or else that was compiled under that name.
+    /// Looks up a function in the module that is at `path`, or else that was compiled under that name. Returns `None`
+    /// if there is no such module, or it has no function called `name`.
     pub(crate) fn function_in(&self, path: &[u8], name: &[u8]) -> Option<Function> {
         let path = module_path(path);
         let compiled_as =

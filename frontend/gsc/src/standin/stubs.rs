@@ -108,7 +108,8 @@ impl Guesses {
     }
 }
 
-/// Guesses from a name what kind of value it stands for, by the patterns in [`HINTS`].
+/// Guesses from a name what kind of value it stands for, by the patterns in [`HINTS`]. Returns `None` if no pattern
+/// matches.
 fn guess(name: &[u8]) -> Option<Guess> {
     let name = format!("^{}$", String::from_utf8_lossy(name));
     HINTS

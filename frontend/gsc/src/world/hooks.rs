@@ -19,7 +19,8 @@ pub(crate) trait Hooks {
     fn fatal(&mut self, recorder: &Recorder, fault: Fault);
     /// Passes the output of `print` or `println` to the host, if it has a callback for that.
     fn print(&mut self, recorder: &Recorder, text: &[u8]);
-    /// Asks the host for the value of the dvar (a named setting of the game) whose name has this hash.
+    /// Asks the host for the value of the dvar (a named setting of the game) whose name has this hash. Returns `None`
+    /// if the host has no value for it.
     fn dvar(&mut self, recorder: &Recorder, name: u32) -> Option<Text>;
     /// Reads an entity's field through the accessor of this number.
     fn get_field(

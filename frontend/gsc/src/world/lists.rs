@@ -58,13 +58,15 @@ impl RunLists {
         self.back.push_back(turn);
     }
 
-    /// Takes the next thread that is due in this tick. Its ticket may be stale.
+    /// Takes the next thread that is due in this tick. Its ticket may be stale. Returns `None` if this tick's queue is
+    /// empty.
     #[inline(always)]
     pub(super) fn pop_front(&mut self) -> Option<Turn> {
         self.current.pop().or_else(|| self.pop_from_back())
     }
 
-    /// Takes the first of the threads that were added to the back of this tick's queue.
+    /// Takes the first of the threads that were added to the back of this tick's queue. Returns `None` if none of them
+    /// is left.
     #[inline(never)]
     fn pop_from_back(&mut self) -> Option<Turn> {
         self.back.pop_front()

@@ -217,7 +217,8 @@ impl Threads {
         Some(script_thread)
     }
 
-    /// Takes the next entry from this tick's queue of threads. It may be stale, which [`Self::run_turn`] tests.
+    /// Takes the next entry from this tick's queue of threads. It may be stale, which [`Self::run_turn`] tests. Returns
+    /// `None` if the queue is empty.
     #[inline(always)]
     pub(crate) fn next_turn(&mut self) -> Option<Turn> {
         self.lists.pop_front()

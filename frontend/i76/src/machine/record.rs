@@ -158,7 +158,8 @@ impl<H> State<H> {
         outcome
     }
 
-    /// Calls the host function for an action or an override, and logs that.
+    /// Calls the host function for an action or an override, and logs that. Returns the function's result, or `None` if
+    /// it fails. The failure is then pending in the host table.
     #[cold]
     pub(super) fn record_bound_call(&mut self, function: &ActionFn<H>) -> Option<i32> {
         self.record_host_call(Callback::HostCall, self.describe_host_call());

@@ -91,7 +91,8 @@ impl<H> State<H> {
         Cause::Limit(limit.reached(self.core.limits()))
     }
 
-    /// Returns the cause of a type fault of `op`, from the types that its operands have now.
+    /// Returns the cause of a type fault of `op`, from the types that its operands have now. Returns `None` if there is
+    /// no explanation for this kind of instruction, or if an operand or the destination cannot be found.
     fn explain_type(&self, op: Op) -> Option<Cause> {
         let ty = |at| Some(self.current().slots[self.locate(at).ok()?].ty);
         Some(match op {

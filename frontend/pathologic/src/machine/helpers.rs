@@ -126,7 +126,8 @@ impl<H> State<H> {
         self.strings.are_same(left, right, self.core.work()).ok().map(u32::from)
     }
 
-    /// Computes the operator at `index` in [`FUNCTIONS`]. The operands and the result are the bits of floats.
+    /// Computes the operator at `index` in [`FUNCTIONS`]. The operands and the result are the bits of floats. It never
+    /// returns `None`.
     fn function(&mut self, index: u32, a: u32, b: u32) -> Option<u32> {
         let [a, b] = [a, b].map(f32::from_bits);
         Some(guesses::function(FUNCTIONS[index as usize], a, b).to_bits())
