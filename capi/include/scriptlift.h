@@ -1300,6 +1300,14 @@ sl_status sl_cache_wait(const struct sl_cache *cache);
 // abandoned.
 void sl_cache_free(struct sl_cache *cache);
 
+// Adds an object file to a configuration. A script whose code is in that file runs as native code
+// from the start.
+sl_status sl_config_add_object_file(struct sl_config *config, const struct sl_object_file *object);
+
+// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
+// files.
+sl_status sl_config_set_cache(struct sl_config *config, const struct sl_cache *cache);
+
 // Creates a builder for an object file. `options` may be null.
 sl_status sl_builder_new(const struct sl_build_options *options, struct sl_builder **builder);
 
@@ -1326,14 +1334,6 @@ sl_status sl_config_new(struct sl_config **config);
 
 // Changes one setting of a configuration. A boolean setting is 0 or 1.
 sl_status sl_config_set(struct sl_config *config, sl_setting setting, uint32_t value);
-
-// Adds an object file to a configuration. A script whose code is in that file runs as native code
-// from the start.
-sl_status sl_config_add_object_file(struct sl_config *config, const struct sl_object_file *object);
-
-// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
-// files.
-sl_status sl_config_set_cache(struct sl_config *config, const struct sl_cache *cache);
 
 // Frees a configuration.
 void sl_config_free(struct sl_config *config);
@@ -1712,10 +1712,10 @@ sl_status sl_daedalus_object(const struct sl_machine *machine,
 // for saves.
 sl_status sl_daedalus_set_tag(const struct sl_machine *machine, uint64_t object, uint64_t tag);
 
-// Describes the struct that the objects of a class are attached to from now on. It is not an error
-// if the struct and the class differ: `misfits` is set to a message for each difference, and
-// members that have no field are stored in the machine. `texts` accesses the string fields, and
-// may be null if there are none.
+// Describes the struct that the objects of a class are attached to from now on. It is not an error if the struct and
+// the class differ: `misfits` is set to a message for each difference, and members that have no field are stored in
+// the machine. `texts` accesses the string fields, and may be null if there are none. `class_symbol` is the index of
+// the class's symbol.
 sl_status sl_daedalus_bind_class(const struct sl_machine *machine,
                                  uint32_t class_symbol,
                                  struct sl_list_sl_field fields,
@@ -1723,8 +1723,8 @@ sl_status sl_daedalus_bind_class(const struct sl_machine *machine,
                                  struct sl_user user,
                                  sl_texts *misfits);
 
-// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without
-// copying them, which is faster. `assign` writes a string.
+// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without copying them, which is
+// faster. `assign` writes a string. `class_symbol` is the index of the class's symbol.
 sl_status sl_daedalus_bind_class_with_views(const struct sl_machine *machine,
                                             uint32_t class_symbol,
                                             struct sl_list_sl_field fields,
@@ -1916,7 +1916,7 @@ sl_status sl_daedalus_symbol_table_headers(const struct sl_symbol_table *table,
 // Frees a table of symbols.
 void sl_daedalus_symbol_table_free(struct sl_symbol_table *_table);
 
-// Gets the constant instances of a class, as ZenKit enumerates them.
+// Gets the constant instances of the class whose symbol has the index `class_symbol`, as ZenKit enumerates them.
 sl_status sl_daedalus_instances_of(const struct sl_module *module,
                                    uint32_t class_symbol,
                                    sl_symbols *instances);
@@ -2007,7 +2007,7 @@ sl_status sl_gsc_threads(const struct sl_machine *machine, struct sl_list_sl_gsc
 // does.
 sl_status sl_gsc_redirect(const struct sl_machine *machine, uint64_t from, uint64_t to);
 
-// Sets the int that `#animtree` gives for a tree.
+// Makes `#animtree` evaluate to `number` for the animation tree called `name`.
 sl_status sl_gsc_set_animation_tree(const struct sl_machine *machine,
                                     sl_string name,
                                     int32_t number);
@@ -2038,15 +2038,17 @@ sl_status sl_gsc_on_dvar(const struct sl_machine *machine,
                          sl_gsc_dvar_fn function,
                          struct sl_user user);
 
-// Creates a linker that calls `supply` for each module. It uses only the limits of `config`.
+// Creates a linker that calls `supply` for each module. It uses only the limits of `config`. The scripts' developer
+// blocks (`/# ... #/`) run only if `runs_developer_blocks` is true.
 sl_status sl_gsc_linker_new(const struct sl_config *config,
                             sl_gsc_supply_fn supply,
                             struct sl_user user,
                             bool runs_developer_blocks,
                             struct sl_gsc_linker **linker);
 
-// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence.
-// It uses the first of `extensions` for which a file exists.
+// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence. It uses the first
+// of `extensions` for which a file exists. The scripts' developer blocks (`/# ... #/`) run only if
+// `runs_developer_blocks` is true.
 sl_status sl_gsc_linker_open(const struct sl_config *config,
                              sl_strings roots,
                              sl_strings extensions,
@@ -2084,14 +2086,15 @@ sl_status sl_gsc_new_struct(const struct sl_machine *machine, uint64_t *object);
 // Creates an entity that the host knows by `number`. It lives until it is removed.
 sl_status sl_gsc_new_entity(const struct sl_machine *machine, uint64_t number, uint64_t *object);
 
-// Gets the number by which the host knows an entity.
+// Gets the number by which the host knows the entity whose handle is `object`.
 sl_status sl_gsc_entity_number(const struct sl_machine *machine, uint64_t object, uint64_t *number);
 
 // Gets the entities that have not been removed.
 sl_status sl_gsc_entities(const struct sl_machine *machine, sl_handles *objects);
 
-// Removes an entity when the tick ends. Scripts expect a notify of "death" first.
-sl_status sl_gsc_remove_entity(const struct sl_machine *machine, uint64_t object);
+// Removes the entity whose handle is `object` when the tick ends. Scripts expect a notify of "death" first.
+sl_status sl_gsc_remove_entity(const struct sl_machine *machine,
+                               uint64_t object);
 
 // Reads a field that is stored in an object, or in the struct that it is attached to. If `object`
 // is 0 and `name` is null, it reads the variable `game`.

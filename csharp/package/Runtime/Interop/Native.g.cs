@@ -2012,6 +2012,20 @@ namespace Scriptlift.Interop
         public static extern void sl_cache_free(sl_cache* cache);
 
         /// <summary>
+        /// Adds an object file to a configuration. A script whose code is in that file runs as native code
+        /// from the start.
+        /// </summary>
+        [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
+        public static extern int sl_config_add_object_file(sl_config* config, sl_object_file* @object);
+
+        /// <summary>
+        /// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
+        /// files.
+        /// </summary>
+        [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
+        public static extern int sl_config_set_cache(sl_config* config, sl_cache* cache);
+
+        /// <summary>
         /// Creates a builder for an object file. `options` may be null.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
@@ -2054,20 +2068,6 @@ namespace Scriptlift.Interop
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_config_set(sl_config* config, uint setting, uint value);
-
-        /// <summary>
-        /// Adds an object file to a configuration. A script whose code is in that file runs as native code
-        /// from the start.
-        /// </summary>
-        [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
-        public static extern int sl_config_add_object_file(sl_config* config, sl_object_file* @object);
-
-        /// <summary>
-        /// Sets a configuration's cache, which is used for the scripts whose code is in none of its object
-        /// files.
-        /// </summary>
-        [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
-        public static extern int sl_config_set_cache(sl_config* config, sl_cache* cache);
 
         /// <summary>
         /// Frees a configuration.
@@ -2589,17 +2589,17 @@ namespace Scriptlift.Interop
         public static extern int sl_daedalus_set_tag(sl_machine* machine, ulong @object, ulong tag);
 
         /// <summary>
-        /// Describes the struct that the objects of a class are attached to from now on. It is not an error
-        /// if the struct and the class differ: `misfits` is set to a message for each difference, and
-        /// members that have no field are stored in the machine. `texts` accesses the string fields, and
-        /// may be null if there are none.
+        /// Describes the struct that the objects of a class are attached to from now on. It is not an error if the struct and
+        /// the class differ: `misfits` is set to a message for each difference, and members that have no field are stored in
+        /// the machine. `texts` accesses the string fields, and may be null if there are none. `class_symbol` is the index of
+        /// the class's symbol.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_bind_class(sl_machine* machine, uint class_symbol, sl_list_sl_field fields, IntPtr texts, sl_user user, sl_list_sl_bytes* misfits);
 
         /// <summary>
-        /// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without
-        /// copying them, which is faster. `assign` writes a string.
+        /// Binds a class as `sl_daedalus_bind_class` does, but `view` returns a string's bytes without copying them, which is
+        /// faster. `assign` writes a string. `class_symbol` is the index of the class's symbol.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_bind_class_with_views(sl_machine* machine, uint class_symbol, sl_list_sl_field fields, IntPtr view, IntPtr assign, sl_user user, sl_list_sl_bytes* misfits);
@@ -2865,7 +2865,7 @@ namespace Scriptlift.Interop
         public static extern void sl_daedalus_symbol_table_free(sl_symbol_table* _table);
 
         /// <summary>
-        /// Gets the constant instances of a class, as ZenKit enumerates them.
+        /// Gets the constant instances of the class whose symbol has the index `class_symbol`, as ZenKit enumerates them.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_daedalus_instances_of(sl_module* module, uint class_symbol, sl_list_u32* instances);
@@ -2984,7 +2984,7 @@ namespace Scriptlift.Interop
         public static extern int sl_gsc_redirect(sl_machine* machine, ulong from, ulong to);
 
         /// <summary>
-        /// Sets the int that `#animtree` gives for a tree.
+        /// Makes `#animtree` evaluate to `number` for the animation tree called `name`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_set_animation_tree(sl_machine* machine, byte* name, int number);
@@ -3028,14 +3028,16 @@ namespace Scriptlift.Interop
         public static extern int sl_gsc_on_dvar(sl_machine* machine, IntPtr function, sl_user user);
 
         /// <summary>
-        /// Creates a linker that calls `supply` for each module. It uses only the limits of `config`.
+        /// Creates a linker that calls `supply` for each module. It uses only the limits of `config`. The scripts' developer
+        /// blocks (`/# ... #/`) run only if `runs_developer_blocks` is true.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_linker_new(sl_config* config, IntPtr supply, sl_user user, byte runs_developer_blocks, sl_gsc_linker** linker);
 
         /// <summary>
-        /// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence.
-        /// It uses the first of `extensions` for which a file exists.
+        /// Creates a linker that finds modules in the folders `roots`, of which later ones take precedence. It uses the first
+        /// of `extensions` for which a file exists. The scripts' developer blocks (`/# ... #/`) run only if
+        /// `runs_developer_blocks` is true.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_linker_open(sl_config* config, sl_list_sl_string roots, sl_list_sl_string extensions, byte runs_developer_blocks, sl_gsc_linker** linker);
@@ -3093,7 +3095,7 @@ namespace Scriptlift.Interop
         public static extern int sl_gsc_new_entity(sl_machine* machine, ulong number, ulong* @object);
 
         /// <summary>
-        /// Gets the number by which the host knows an entity.
+        /// Gets the number by which the host knows the entity whose handle is `object`.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_entity_number(sl_machine* machine, ulong @object, ulong* number);
@@ -3105,7 +3107,7 @@ namespace Scriptlift.Interop
         public static extern int sl_gsc_entities(sl_machine* machine, sl_list_u64* objects);
 
         /// <summary>
-        /// Removes an entity when the tick ends. Scripts expect a notify of "death" first.
+        /// Removes the entity whose handle is `object` when the tick ends. Scripts expect a notify of "death" first.
         /// </summary>
         [DllImport(Library, CallingConvention = Cdecl, ExactSpelling = true)]
         public static extern int sl_gsc_remove_entity(sl_machine* machine, ulong @object);
