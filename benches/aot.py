@@ -1,6 +1,6 @@
 """Measures aot-compile on a corpus of game files, and prints the tables of docs/performance.md.
 
-Usage: python3 benches/aot.py CORPUS. Needs valgrind, and a release build.
+Usage: python3 benches/aot.py CORPUS. Needs valgrind, nm, and a release build.
 """
 
 import json
@@ -15,10 +15,12 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parent.parent
 SCRIPTLIFT = str(PROJECT / "target/release/scriptlift")
+# Callgrind starts to count in the first of these functions, and pauses while it is in the second.
+TOGGLES = ["::run_standin", "::ProgramUnits::get_or_compile"]
 
 
 def compile_pack(work: Path, *arguments: str | Path) -> tuple[float, int, dict[str, int]]:
-    """Gives the seconds, the peak memory in MB, and the summary."""
+    """Runs aot-compile, and returns its seconds, its peak memory in MB, and its summary."""
     command = [SCRIPTLIFT, "aot-compile", "--json", "-o", work / "pack.o", *arguments]
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
@@ -29,17 +31,23 @@ def compile_pack(work: Path, *arguments: str | Path) -> tuple[float, int, dict[s
 
 
 def machine_instructions(work: Path, script: Path, *options: str | Path) -> int:
-    """Counts those of the run alone, without loading and compiling."""
+    """Counts the machine instructions of a script's run, without loading and compiling."""
     counts = work / "callgrind"
-    toggles = ["*::run_standin", "scriptlift_jit::cache::Cache::complete"]
     valgrind = ["valgrind", "--tool=callgrind", "--smc-check=all-non-file"]
-    valgrind += [f"--callgrind-out-file={counts}", *(f"--toggle-collect={t}" for t in toggles)]
+    valgrind += [f"--callgrind-out-file={counts}"]
+    valgrind += [f"--toggle-collect=*{function}" for function in TOGGLES]
     subprocess.run(
         [*valgrind, SCRIPTLIFT, "run", script, *options], capture_output=True, check=True
     )
-    total = int(re.findall(r"^totals: (\d+)", counts.read_text(), re.MULTILINE)[0])
-    assert total > 0, f"{toggles[0]} has not been found"
-    return total
+    return int(re.findall(r"^totals: (\d+)", counts.read_text(), re.MULTILINE)[0])
+
+
+def check_toggles() -> None:
+    """Stops if a function in TOGGLES has been renamed or inlined, which callgrind would ignore."""
+    symbols = subprocess.check_output(["nm", "--demangle", SCRIPTLIFT], text=True)
+    for function in TOGGLES:
+        if f"{function}\n" not in symbols:
+            raise SystemExit(f"{SCRIPTLIFT} has no function whose name ends in {function}")
 
 
 def runs_of(script: Path) -> list[list[str]]:
@@ -110,6 +118,7 @@ def time_loading(work: Path, corpus: Path) -> None:
 
 
 def main() -> None:
+    check_toggles()
     with tempfile.TemporaryDirectory() as work:
         time_packs(Path(work), Path(sys.argv[1]))
         time_rebuild(Path(work), Path(sys.argv[1]))

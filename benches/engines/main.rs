@@ -2,7 +2,6 @@
 //!
 //! The tables of `docs/performance.md` are printed after criterion's own report.
 
-mod chart;
 mod crossings;
 mod engine;
 mod games;
@@ -52,7 +51,4 @@ fn main() {
     let results = suite.finish();
     print!("{results}");
     targets::print(&results);
-    let path = scratch("performance.svg");
-    std::fs::write(&path, chart::draw(&results)).unwrap();
-    eprintln!("the chart is in {}", path.display());
 }
