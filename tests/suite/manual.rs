@@ -96,6 +96,13 @@ fn the_manual_names_every_option() {
     assert_eq!(missing.collect::<Vec<_>>(), [""; 0]);
 }
 
+/// Returns the anchor that GitHub gives a heading: its words in lower case, without punctuation, joined by hyphens.
+fn anchor_of(heading: &str) -> String {
+    let mut words = heading.to_lowercase();
+    words.retain(|c| c.is_alphanumeric() || matches!(c, ' ' | '-' | '_'));
+    words.trim().replace(' ', "-")
+}
+
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     for (path, page) in pages() {
@@ -104,11 +111,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
             assert!(target.exists(), "{}: {link}", path.display());
-            let is_heading = |line: &str| {
-                line.starts_with('#')
-                    && line.replace(['#', '?'], "").trim().to_lowercase().replace(' ', "-")
-                        == anchor
-            };
+            let is_heading = |line: &str| line.starts_with('#') && anchor_of(line) == anchor;
             let has_heading = || std::fs::read_to_string(&target).unwrap().lines().any(is_heading);
             assert!(anchor.is_empty() || has_heading(), "{}: {link}", path.display());
         }
